@@ -6,7 +6,7 @@ export PATH := $(CURDIR)/.work/conda/bin:$(PATH)
 # sources lists what goes into a binary from one folder, embedded files included.
 sources = $(shell find $(1) internal -type f ! -name '*_test.go' ! -name '*.md' ! -path '*/testdata/*') go.mod go.sum build/common.sh
 
-.PHONY: build demo test interop soak fuzz bench profile dist lint dbip data clean
+.PHONY: build demo test interop soak fuzz bench dist lint dbip data clean
 .DELETE_ON_ERROR:
 
 build: bin/geoedge bin/coredns bin/caddy
@@ -19,7 +19,7 @@ bin/coredns: $(call sources,plugin) build/coredns.sh
 	build/coredns.sh $@
 	@touch $@
 
-bin/caddy: $(call sources,caddymodule) build/caddy.sh build/caddy.pgo
+bin/caddy: $(call sources,caddymodule) build/caddy.sh
 	build/caddy.sh $@
 	@touch $@
 
@@ -43,9 +43,6 @@ fuzz:
 
 bench: build
 	go -C test run ./bench $(ARGS)
-
-profile: build
-	build/profile.sh
 
 dist:
 	build/dist.sh dist

@@ -19,6 +19,6 @@ mkdir "$SCRATCH/proxy"
 GOPROXY="file://$SCRATCH/proxy,$(go env GOPROXY)"
 export GOPROXY
 
-export XCADDY_GO_BUILD_FLAGS="-trimpath -pgo '$ROOT/build/caddy.pgo' -tags nobadger,nomysql,nopgx -ldflags '-s -w -X $caddy.CustomVersion=geoedge-$VERSION'"
+export XCADDY_GO_BUILD_FLAGS="-trimpath -tags nobadger,nomysql,nopgx -ldflags '-s -w -X $caddy.CustomVersion=geoedge-$VERSION'"
 
 "$SCRATCH/xcaddy" build "$release" --output "$output" --with "$MODULE/caddymodule" --replace "$MODULE=$ROOT" "$@"
