@@ -47,7 +47,7 @@ func (q *request) acquireCold(at place) (*reader, error) {
 		if n.tooLarge {
 			return q.bypass()
 		}
-		if !q.fetcher.recheck {
+		if !q.fetcher.recheck && !time.Unix(0, n.checked).Before(q.fetcher.since) {
 			return nil, notFound(Hit, n.sent != 0)
 		}
 	}

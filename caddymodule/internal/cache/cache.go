@@ -34,6 +34,7 @@ import (
 	"net/url"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -77,6 +78,10 @@ type Config struct {
 	ServedBy     string        // or ""
 	HealthObject httpcache.Key // or zero
 	Log          *zap.Logger
+
+	// TrustedSince, if set, is asked on every request. What an origin last confirmed before that
+	// time may have been purged unknown to this edge, and is confirmed again before it is served.
+	TrustedSince func() time.Time
 
 	// Context is the parent of every origin request. It should never be cancelled,
 	// since downloads outlive both requests and configurations.

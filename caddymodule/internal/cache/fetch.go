@@ -22,7 +22,8 @@ type fetcher struct {
 	sent     httpcache.Fields // set late, since a plain hit needs none
 	unsent   http.Header      // the client's, if any header may select a variant; a flight has a copy
 	shield   origin.Shield
-	recheck  bool // it has reason to think that a remembered "not found" is out of date
+	recheck  bool      // it has reason to think that a remembered "not found" is out of date
+	since    time.Time // what was confirmed before this must be confirmed again
 	onStored func(Stored)
 }
 
@@ -36,7 +37,7 @@ func (f *fetcher) prepareSent() (err error) {
 }
 
 func (f *fetcher) ask(ctx context.Context, r httpcache.Range, held origin.Copy) *origin.Reply {
-	return f.config.Origins.Fetch(ctx, origin.Request{Key: f.key.Key, Sent: f.sent, Range: r, Shield: f.shield, Copy: held, Recheck: f.recheck})
+	return f.config.Origins.Fetch(ctx, origin.Request{Key: f.key.Key, Sent: f.sent, Range: r, Shield: f.shield, Copy: held, Recheck: f.recheck, Since: f.since})
 }
 
 // fetch asks for some version of the object, and never comes back with BadRange. A
@@ -87,6 +88,9 @@ func sameVersion(meta *store.Meta, reply *origin.Reply) bool {
 func (f *fetcher) uses(meta *store.Meta, now time.Time) httpcache.Uses {
 	if f.recheck && meta.Header.Status() >= http.StatusBadRequest {
 		return httpcache.Uses{}
+	}
+	if meta.Freshness.Checked.Before(f.since) {
+		return f.config.DoubtedUses(copyOf(meta), now)
 	}
 	return f.config.Uses(copyOf(meta), now)
 }

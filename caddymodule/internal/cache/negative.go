@@ -14,10 +14,10 @@ const MaxNegativeEntries = 100_000
 // negativeEntry is something learnt about a key that has no object. Keys and variants are
 // kept as seeded hashes, so an entry's size does not depend on the request.
 type negativeEntry struct {
-	expires  int64 // Unix nanoseconds
-	epoch    store.Epoch
-	sent     uint64 // if not zero, it holds only for requests that send the same
-	tooLarge bool   // not missing: it came with no length, and turned out not to fit
+	checked, expires int64 // Unix nanoseconds
+	epoch            store.Epoch
+	sent             uint64 // if not zero, it holds only for requests that send the same
+	tooLarge         bool   // not missing: it came with no length, and turned out not to fit
 }
 
 type negatives struct{ young, old map[uint64]negativeEntry }

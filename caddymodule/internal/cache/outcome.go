@@ -23,7 +23,7 @@ func (f *flight) apply(reply *origin.Reply) (result, *download) {
 		return f.refresh(reply), nil
 	case reply.Outcome == origin.Gone:
 		f.removeOld(httpcache.Vary(reply.Header, f.fetcher.sent) == "")
-		n, vary := negativeEntry{epoch: f.epoch}, f.fetcher.refusalVary(reply)
+		n, vary := negativeEntry{epoch: f.epoch, checked: reply.Checked.UnixNano()}, f.fetcher.refusalVary(reply)
 		if vary != "" {
 			n.sent = hashSent(f.fetcher.sent)
 		}

@@ -79,6 +79,9 @@ func (c *Cache) newRequest(ctx context.Context, key httpcache.Key, header http.H
 		ns: c.Namespace, config: &c.config, key: store.Key{Namespace: c.Namespace.name, Key: key},
 		client: header, shield: opts.Shield, onStored: opts.OnStored,
 	}}
+	if c.config.TrustedSince != nil {
+		q.fetcher.since = c.config.TrustedSince()
+	}
 	if c.config.AllVary {
 		q.fetcher.unsent = header
 	}
@@ -92,12 +95,15 @@ func (c *Cache) Serve(w http.ResponseWriter, r *http.Request, opts Options) erro
 		return nil
 	}
 	key, err := c.Key(r.URL)
-	header, recheck := r.Header, false
+	header, asked := r.Header, origin.Request{}
 	if opts.AsShield {
-		header, recheck = origin.ReadShieldHeaders(header)
+		header, asked = origin.ReadShieldHeaders(header)
 	}
 	q := c.newRequest(r.Context(), key, header, opts)
-	q.received, q.fetcher.recheck = r, recheck
+	q.received, q.fetcher.recheck = r, asked.Recheck
+	if asked.Since.After(q.fetcher.since) {
+		q.fetcher.since = asked.Since
+	}
 	if q.head = r.Method == http.MethodHead; r.Method != http.MethodGet && !q.head {
 		err = errMethod
 	}

@@ -117,3 +117,11 @@ func (r *Rules) Uses(c Copy, now time.Time) Uses {
 	}
 	return uses
 }
+
+// DoubtedUses judges a copy that may have been purged. It counts as expired, and stands in only for a failing origin.
+func (r *Rules) DoubtedUses(c Copy, now time.Time) Uses {
+	if expiry := r.Expiry(c); expiry.After(now) {
+		now = expiry
+	}
+	return Uses{IfError: r.Uses(c, now).IfError}
+}

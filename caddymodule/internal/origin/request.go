@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"time"
 
 	"github.com/geoedge/geoedge/caddymodule/internal/httpcache"
 )
@@ -20,6 +21,9 @@ type Request struct {
 
 	// Recheck has the shield ask the origins, though it remembers "not found".
 	Recheck bool
+
+	// Since has the shield confirm with the origins whatever it last confirmed before this.
+	Since time.Time
 
 	mode     httpcache.Mode
 	noPrefix bool // the origin's URL has no path

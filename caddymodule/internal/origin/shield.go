@@ -40,12 +40,16 @@ const shieldedHeader = "Media-Cache-Object"
 // These are in requests.
 const (
 	recheckHeader = "Media-Cache-Recheck"
-	codingsHeader = "Media-Cache-Codings" // stands for Accept-Encoding, on which the shield's encode directive would act
+	withinHeader  = "Media-Cache-Checked-Within" // Request.Since as a duration, since clocks differ
+	codingsHeader = "Media-Cache-Codings"        // stands for Accept-Encoding, on which the shield's encode directive would act
 )
 
 func (r Request) addShieldHeaders(h http.Header) {
 	if r.Recheck {
 		h.Set(recheckHeader, "true")
+	}
+	if !r.Since.IsZero() {
+		h.Set(withinHeader, time.Since(r.Since).String())
 	}
 	if codings := r.Sent.Get("Accept-Encoding"); codings != "" {
 		h.Set(codingsHeader, codings)
@@ -53,13 +57,17 @@ func (r Request) addShieldHeaders(h http.Header) {
 	}
 }
 
-// ReadShieldHeaders returns the header of an edge's request as a client's, and its Request.Recheck.
-func ReadShieldHeaders(h http.Header) (client http.Header, recheck bool) {
+// ReadShieldHeaders returns the header of an edge's request as a client's, and its Recheck and Since.
+func ReadShieldHeaders(h http.Header) (client http.Header, asked Request) {
 	if codings := h[codingsHeader]; codings != nil {
 		h = h.Clone()
 		h["Accept-Encoding"] = codings
 	}
-	return h, h.Get(recheckHeader) != ""
+	asked.Recheck = h.Get(recheckHeader) != ""
+	if within, err := time.ParseDuration(h.Get(withinHeader)); err == nil {
+		asked.Since = time.Now().Add(-within)
+	}
+	return h, asked
 }
 
 // These are in lower case, and so no header's name.
