@@ -200,6 +200,34 @@ func TestOwnLinesReplaceThoseWrittenUnasked(t *testing.T) {
 	wantText(t, files["out/sin/etc/geoedge/Caddyfile"], "max_size 30GB", "!max_size 5GB")
 }
 
+func TestOwnLinesReplaceRepeatableOptionsToo(t *testing.T) {
+	t.Chdir(t.TempDir())
+	rendered(t, fleet+`health_object: /a
+geoedge: |
+  edge SIN 1 2 203.0.113.9
+  edge other 3 4 cdn.example.net
+media_cache: |
+  peers https://10.0.0.1
+  Peers https://10.0.0.2
+  shield https://10.0.0.1
+  health_object /b
+`)
+	files := tree(t, "out")
+	wantText(t, files["out/fra/etc/geoedge/Corefile"], "\tedge fra ", "!\tedge sin ", "\tedge SIN 1 2 ", "\tedge other ")
+	wantText(t, files["out/sin/etc/geoedge/Caddyfile"], "peers https://10.0.0.1\n", "Peers https://10.0.0.2\n", "shield https://10.0.0.1\n",
+		"!https://192.0.2.1", "health_object /b", "!health_object /a")
+}
+
+func TestOnlyWhatTheEdgesServeIsAdvertised(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for line, want := range map[string]string{
+		"https": "https h2", "HTTPS # for Chrome": "https h2", "https h3": "https h2", "https H3,h2 http/1.1": "https h2 http/1.1", "https off": "https off",
+	} {
+		rendered(t, fleet+"geoedge: |\n  "+line+"\n")
+		wantText(t, tree(t, "out")["out/fra/etc/geoedge/Corefile"], "\t"+want+"\n", "!h3")
+	}
+}
+
 func TestSite(t *testing.T) {
 	t.Chdir(t.TempDir())
 	wantText(t, rendered(t, fleet+"site: true\nhealth_object: /\n"), "!Mastodon")

@@ -49,7 +49,8 @@ func parse(content []byte) (*Fleet, error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			return nil, fmt.Errorf(`%w; save it as UTF-8, use plain spaces rather than tabs or no-break spaces, and put "quotes" around IPv6 addresses`, err)
+			return nil, fmt.Errorf(`%w; save it as UTF-8, use plain spaces rather than tabs or no-break spaces, `+
+				`put "quotes" around IPv6 addresses, and a | before further lines`, err)
 		}
 		if node := document.Content[0]; !isEmpty(node) {
 			if root != nil {
@@ -61,6 +62,7 @@ func parse(content []byte) (*Fleet, error) {
 	if root == nil {
 		return nil, errors.New("the file is empty; remove it, and `geoedge init` writes one to start from")
 	}
+	markFolded(root, sourceLines(content))
 	f := new(Fleet)
 	if err := readKeys(root, f.keys()); err != nil {
 		return nil, err
@@ -196,18 +198,6 @@ func several[T comparable](target *[]T, parse func(string) (T, error)) reader {
 			}
 		}
 		return nil
-	}
-}
-
-// lines reads a block of text, or a list of lines.
-func lines(target *[]string) reader {
-	return func(node *yaml.Node) error {
-		texts, err := items(node)
-		if err != nil || node.Style == yaml.FoldedStyle {
-			return errors.New("expected | after the colon, and the lines indented below it")
-		}
-		*target, err = parseLines(strings.Join(texts, "\n"))
-		return err
 	}
 }
 

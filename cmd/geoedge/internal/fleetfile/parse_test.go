@@ -59,7 +59,7 @@ func TestSample(t *testing.T) {
 }
 
 func TestOtherSpellingsMeanTheSame(t *testing.T) {
-	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes([]byte(sample))
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(edited(t, "|\n  route", "route"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -76,6 +76,8 @@ func TestOtherSpellingsMeanTheSame(t *testing.T) {
 		edited(t, `"39.02, -77.47"`, "[39.02, -77.47]"),
 		edited(t, "30GB", "30 GB"),
 		edited(t, "|\n  route", "\n  - route"),
+		edited(t, "|\n  route", "\n  route"),
+		edited(t, "|\n  route country IN to sin", `["route\x20country IN to sin", '']`),
 	} {
 		if got := mustParse(t, content); !reflect.DeepEqual(got, want) {
 			t.Errorf("got %+v from:\n%s", got, content)
@@ -118,6 +120,13 @@ func TestRefusals(t *testing.T) {
 		{"2TB", `"1,5TB"`, "11: traffic_limit:"},
 		{"2TB", "2TB 32", "11: traffic_limit:"},
 		{"geoedge: |", "geoedge: >", "12: geoedge: expected |"},
+		{"geoedge: |", "geoedge:\n  nearest 1", "12: geoedge: expected |"},
+		{"geoedge: |", "geoedge: nearest 1", "12: geoedge: expected |"},
+		{"geoedge: |", "geoedge:\n- nearest 1", "12: geoedge: expected |"},
+		{"geoedge: |", "geoedge:\n  nearest 1 # one", "a | before further lines"},
+		{"geoedge:", "media_cache:\n  replicate\n  query v\ngeoedge:", "12: media_cache: expected |"},
+		{"geoedge:", "media_cache: \"replicate\r\n  query v\"\ngeoedge:", "12: media_cache: expected |"},
+		{"geoedge:", "media_cache: 'served_by ''a''\n  query v'\ngeoedge:", "12: media_cache: expected |"},
 		{"to sin", "to sin\n  }", "closes a block"},
 		{"to sin", "to sin {", "is not closed"},
 		{"to sin", `to "sin`, "quote that does not end"},

@@ -30,7 +30,6 @@ var (
 	sizePattern    = regexp.MustCompile(`(?i)^` + size + `$`)
 	trafficPattern = regexp.MustCompile(`(?i)^` + size + `(?: +(\d{1,2}))?$`)
 	notAnObject    = regexp.MustCompile(`[?#*]|//|/\.\.(/|$)`)
-	quotedText     = regexp.MustCompile("\"(\\\\.|[^\"\\\\])*\"|`[^`]*`")
 )
 
 // ParseHost returns a host name in lower case, without a final dot, and in Punycode if need be.
@@ -128,34 +127,3 @@ func parseTrafficLimit(text string) (string, error) {
 }
 
 func isZero(number string) bool { return strings.Trim(number, "0.") == "" }
-
-// parseLines only sees to it that the lines stay inside their block. The host judges the rest.
-func parseLines(text string) ([]string, error) {
-	var kept []string
-	depth := 0
-	for line := range strings.Lines(text) {
-		if line = strings.TrimRightFunc(line, unicode.IsSpace); line == "" {
-			continue
-		}
-		for word := range strings.FieldsSeq(quotedText.ReplaceAllString(line, "text")) {
-			if word[0] == '#' {
-				break
-			}
-			switch {
-			case word[0] == '"' || word[0] == '`':
-				return nil, fmt.Errorf("%+q has a quote that does not end", line)
-			case word == "}" && depth == 0:
-				return nil, fmt.Errorf("%+q closes a block that these lines did not open", line)
-			case word == "}":
-				depth--
-			case word == "{":
-				depth++
-			}
-		}
-		kept = append(kept, line)
-	}
-	if depth > 0 {
-		return nil, errors.New("a { is not closed")
-	}
-	return kept, nil
-}

@@ -2,6 +2,7 @@
 package render
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"embed"
 	"fmt"
@@ -125,6 +126,34 @@ func (v view) ProbesByHTTP() bool {
 	return !slices.ContainsFunc(v.Geoedge, func(line string) bool { return sets(line, "health") && strings.Contains(line, "tcp://") })
 }
 
+// RenderedEdges leaves out an edge for which the operator has written a line.
+func (v view) RenderedEdges() []fleetfile.Server {
+	return slices.DeleteFunc(v.Edges(), func(edge fleetfile.Server) bool {
+		return slices.ContainsFunc(v.Geoedge, func(line string) bool {
+			words := strings.Fields(line)
+			return sets(line, "edge") && len(words) > 1 && strings.EqualFold(words[1], edge.ID)
+		})
+	})
+}
+
+// GeoedgeLines returns the operator's lines, with an https line that names only what the edges serve.
+func (v view) GeoedgeLines() []string {
+	lines := slices.Clone(v.Geoedge)
+	for i, line := range lines {
+		if sets(line, "https") {
+			lines[i] = httpsLine(line)
+		}
+	}
+	return lines
+}
+
+func httpsLine(line string) string {
+	line, _, _ = strings.Cut(strings.ToLower(line), "#")
+	protocols := strings.Fields(strings.NewReplacer(",", " ", `"`, " ").Replace(line))[1:]
+	protocols = slices.DeleteFunc(protocols, func(id string) bool { return strings.HasPrefix(id, "h3") })
+	return "https " + cmp.Or(strings.Join(protocols, " "), "h2")
+}
+
 // CacheOptions returns the lines of the media_cache block. A server's own key outranks the lines
 // for all servers, and those outrank what is written unasked.
 func (v view) CacheOptions() []string {
@@ -146,7 +175,7 @@ func (v view) CacheOptions() []string {
 	}
 	own("max_size", v.Server.MaxSize)
 	own("traffic_limit", v.Server.TrafficLimit)
-	own("health_object", v.HealthObject)
+	unasked("health_object", v.HealthObject)
 	unasked("served_by", v.Server.ID)
 	unasked("report_secret", "{env.REPORT_SECRET}")
 	unasked("purge_secret", strings.Join([]string{"{env.PURGE_SECRET}", "{env.OTHER_PURGE_SECRET}"}[:len(v.Secrets.Purge)], " "))
@@ -154,10 +183,10 @@ func (v view) CacheOptions() []string {
 	for _, edge := range v.Edges() {
 		url := "https://" + urlHost(v.AddressOf(edge))
 		if peers = append(peers, url); edge.Shield {
-			own("shield", url)
+			unasked("shield", url)
 		}
 	}
-	options = append(options, "peers "+strings.Join(peers, " "))
+	unasked("peers", strings.Join(peers, " "))
 	return append(options, further...)
 }
 

@@ -1,0 +1,89 @@
+package fleetfile
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"go.yaml.in/yaml/v3"
+	textunicode "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+var (
+	quotedText = regexp.MustCompile("\"(\\\\.|[^\"\\\\])*\"|`[^`]*`")
+	yamlBreak  = regexp.MustCompile(`\r\n|[\r\n\x{85}\x{2028}\x{2029}]`)
+	yamlQuoted = regexp.MustCompile(`^[^"']*("(\\.|[^"\\])*"|'([^']|'')*'([^']|$))`)
+)
+
+// lines reads a block of text, or a list of lines.
+func lines(target *[]string) reader {
+	return func(node *yaml.Node) error {
+		texts, err := items(node)
+		if err != nil || isFolded(node) || slices.ContainsFunc(node.Content, isFolded) {
+			return errors.New("expected | after the colon, and the lines indented below it; without the |, YAML joins them into one")
+		}
+		*target, err = parseLines(strings.Join(texts, "\n"))
+		return err
+	}
+}
+
+func isFolded(node *yaml.Node) bool { return resolve(node).Style == yaml.FoldedStyle }
+
+// sourceLines splits a file that YAML has accepted, as YAML counts its lines.
+func sourceLines(content []byte) []string {
+	text, _, _ := transform.Bytes(textunicode.BOMOverride(transform.Nop), content)
+	return yamlBreak.Split(string(text), -1)
+}
+
+// markFolded gives the style of > to every value whose lines YAML has joined, which it does not tell.
+func markFolded(node *yaml.Node, source []string) {
+	for _, child := range node.Content {
+		markFolded(child, source)
+	}
+	if node.Kind == yaml.ScalarNode && node.Style != yaml.LiteralStyle && node.Line <= len(source) && !endsOnLine(node, source[node.Line-1]) {
+		node.Style = yaml.FoldedStyle
+	}
+}
+
+func endsOnLine(node *yaml.Node, line string) bool {
+	if node.Style&(yaml.SingleQuotedStyle|yaml.DoubleQuotedStyle) == 0 {
+		return strings.Contains(line, node.Value)
+	}
+	characters := []rune(line)
+	return yamlQuoted.MatchString(string(characters[min(node.Column-1, len(characters)):]))
+}
+
+// parseLines only sees to it that the lines stay inside their block. The host judges the rest.
+func parseLines(text string) ([]string, error) {
+	var kept []string
+	depth := 0
+	for line := range strings.Lines(text) {
+		if line = strings.TrimRightFunc(line, unicode.IsSpace); line == "" {
+			continue
+		}
+		for word := range strings.FieldsSeq(quotedText.ReplaceAllString(line, "text")) {
+			if word[0] == '#' {
+				break
+			}
+			switch {
+			case word[0] == '"' || word[0] == '`':
+				return nil, fmt.Errorf("%+q has a quote that does not end", line)
+			case word == "}" && depth == 0:
+				return nil, fmt.Errorf("%+q closes a block that these lines did not open", line)
+			case word == "}":
+				depth--
+			case word == "{":
+				depth++
+			}
+		}
+		kept = append(kept, line)
+	}
+	if depth > 0 {
+		return nil, errors.New("a { is not closed")
+	}
+	return kept, nil
+}
