@@ -153,8 +153,8 @@ func parseBlock(directive line, lines []line, zones []string, root string) (*con
 		steering: steer.Config{
 			Nearest:  2,
 			Spread:   steer.Spread{Ratio: 2, Km: 1000 * kmPerMile, MaxKm: 2000},
-			LongTTL:  3600,
-			ShortTTL: 120,
+			LongTTL:  300,
+			ShortTTL: 30,
 		},
 		check:  health.Check{Interval: 5 * time.Second, Timeout: 2 * time.Second, Fails: 2, Passes: 3},
 		seen:   map[string]config.Position{},

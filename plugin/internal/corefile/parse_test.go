@@ -55,7 +55,7 @@ func TestDefaults(t *testing.T) {
 	b := mustParse(t, withEdge("health tcp://:443"), "").Blocks[0]
 	want := steer.Config{
 		Edges:   []steer.Edge{{ID: "fra", Lat: 50.11, Lon: 8.68}},
-		Nearest: 2, Spread: steer.Spread{Ratio: 2, Km: 1609.344, MaxKm: 2000}, LongTTL: 3600, ShortTTL: 120,
+		Nearest: 2, Spread: steer.Spread{Ratio: 2, Km: 1609.344, MaxKm: 2000}, LongTTL: 300, ShortTTL: 30,
 	}
 	if got := b.Rules.Config; !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
@@ -77,7 +77,7 @@ func TestValues(t *testing.T) {
 	}{
 		{"spread 1.5 100mi", func(b *config.Block) any { return rules(b).Spread }, steer.Spread{Ratio: 1.5, Km: 160.9344, MaxKm: math.Inf(1)}},
 		{"spread off", func(b *config.Block) any { return rules(b).Spread }, steer.NoSpread},
-		{"ttl 60", func(b *config.Block) any { return rules(b).ShortTTL }, 60},
+		{"ttl 20", func(b *config.Block) any { return rules(b).ShortTTL }, 20},
 		{"ttl 1m 1h", func(b *config.Block) any { return rules(b).ShortTTL }, 60},
 		{"bias FRA -500km", func(b *config.Block) any { return rules(b).Edges[0].BiasKm }, -500},
 		{"route country to TO fra", func(b *config.Block) any { return rules(b).Routes }, "[country TO]"},

@@ -25,7 +25,7 @@ const (
 )
 
 func sevenEdges() steer.Config {
-	return steer.Config{Nearest: 2, Spread: defaultSpread, LongTTL: 3600, ShortTTL: 120, HTTPS: true, Edges: []steer.Edge{
+	return steer.Config{Nearest: 2, Spread: defaultSpread, LongTTL: 300, ShortTTL: 30, HTTPS: true, Edges: []steer.Edge{
 		{ID: "par", Lat: 48.88, Lon: 2.22}, {ID: "nue", Lat: 49.45, Lon: 11.01}, {ID: "ash", Lat: 39.02, Lon: -77.47},
 		{ID: "sin", Lat: 1.35, Lon: 103.82}, {ID: "sjc", Lat: 37.34, Lon: -121.89}, {ID: "sao", Lat: -23.55, Lon: -46.63},
 		{ID: "syd", Lat: -33.87, Lon: 151.21},
@@ -62,10 +62,10 @@ func TestCitiesOfTheReference(t *testing.T) {
 	unspread := sevenEdges()
 	unspread.Spread = steer.NoSpread
 	for place, want := range map[geo.Place][2]string{
-		amsterdam:                    {"par nue 3600", "par nue 3600"},
-		chicago:                      {"ash 120", "ash sjc 3600"},
-		geo.At(20.59, -100.39, "MX"): {"sjc ash 3600", "sjc ash 3600"},
-		geo.At(-34.6, -58.38, "AR"):  {"sao 120", "sao ash 3600"},
+		amsterdam:                    {"par nue 300", "par nue 300"},
+		chicago:                      {"ash 30", "ash sjc 300"},
+		geo.At(20.59, -100.39, "MX"): {"sjc ash 300", "sjc ash 300"},
+		geo.At(-34.6, -58.38, "AR"):  {"sao 30", "sao ash 300"},
 	} {
 		if got := [2]string{choose(sevenEdges(), allUp, place), choose(unspread, allUp, place)}; got != want {
 			t.Errorf("%s gets %q, want %q", place.Country, got, want)
@@ -101,12 +101,12 @@ func TestEUPolicy(t *testing.T) {
 		down  []int
 		want  string
 	}{
-		{amsterdam, nil, "par nue 3600"},
-		{amsterdam, []int{par}, "nue 120"},
-		{amsterdam, []int{par, nue}, "par nue 120"},
-		{geo.At(14.6, -61.07, "MQ"), nil, "par nue 3600"},
-		{geo.At(51.51, -0.13, "GB"), []int{par, nue}, "ash 120"},
-		{chicago, nil, "ash 120"},
+		{amsterdam, nil, "par nue 300"},
+		{amsterdam, []int{par}, "nue 30"},
+		{amsterdam, []int{par, nue}, "par nue 30"},
+		{geo.At(14.6, -61.07, "MQ"), nil, "par nue 300"},
+		{geo.At(51.51, -0.13, "GB"), []int{par, nue}, "ash 30"},
+		{chicago, nil, "ash 30"},
 	} {
 		if got := choose(config, allUp.Without(c.down...), c.place); got != c.want {
 			t.Errorf("%s without %v gets %q, want %q", c.place.Country, c.down, got, c.want)

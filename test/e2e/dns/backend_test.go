@@ -43,7 +43,7 @@ const inFrontOfBackend = `example.org {
 }`
 
 var backendLookups = []lookup{
-	{name: "", qtype: dns.TypeA, answer: "example.org. 120 A " + sin, scope: 24},
+	{name: "", qtype: dns.TypeA, answer: "example.org. 30 A " + sin, scope: 24},
 	{name: "", qtype: dns.TypeMX, answer: "example.org. 300 MX 10 mail"},
 	{name: "", qtype: dns.TypeNS, answer: "example.org. 300 NS ns1"},
 	{name: "", qtype: dns.TypeSOA, answer: "example.org. 300 SOA ns1 hostmaster 7 7200 1800 1209600 60"},
@@ -51,37 +51,37 @@ var backendLookups = []lookup{
 	{name: "mail", qtype: dns.TypeAAAA},
 	{name: "missing", qtype: dns.TypeA, rcode: dns.RcodeNameError},
 
-	{name: "media", qtype: dns.TypeA, answer: "media 120 A " + sin, scope: 24},
+	{name: "media", qtype: dns.TypeA, answer: "media 30 A " + sin, scope: 24},
 	{name: "media", qtype: dns.TypeTXT, answer: `media 300 TXT "kept"`},
 	{name: "media", qtype: dns.TypeAAAA}, // addresses are geoedge's alone
 	{name: "media", qtype: dns.TypeMX},
-	{name: "old", qtype: dns.TypeA, answer: "old 120 A " + sin, scope: 24},
+	{name: "old", qtype: dns.TypeA, answer: "old 30 A " + sin, scope: 24},
 	{name: "old", qtype: dns.TypeMX}, // a CNAME would displace the addresses in caches
 	{name: "a.b", qtype: dns.TypeMX},
 	{name: "a.b", qtype: dns.TypeAAAA},
 	{name: "b", qtype: dns.TypeA},
 
-	{name: "www", qtype: dns.TypeA, answer: "www 300 CNAME media | media 120 A " + sin, scope: 24},
+	{name: "www", qtype: dns.TypeA, answer: "www 300 CNAME media | media 30 A " + sin, scope: 24},
 	{name: "www", qtype: dns.TypeAAAA, answer: "www 300 CNAME media"},
 	{name: "www", qtype: dns.TypeMX, answer: "www 300 CNAME media"},
 	{name: "www", qtype: dns.TypeTXT, answer: `www 300 CNAME media | media 300 TXT "kept"`},
 	{name: "www", qtype: dns.TypeCNAME, answer: "www 300 CNAME media"},
-	{name: "via", qtype: dns.TypeA, answer: "via 300 CNAME www | www 300 CNAME media | media 120 A " + sin, scope: 24},
-	{name: "to-deep", qtype: dns.TypeA, answer: "to-deep 300 CNAME a.b | a.b 120 A " + sin, scope: 24},
+	{name: "via", qtype: dns.TypeA, answer: "via 300 CNAME www | www 300 CNAME media | media 30 A " + sin, scope: 24},
+	{name: "to-deep", qtype: dns.TypeA, answer: "to-deep 300 CNAME a.b | a.b 30 A " + sin, scope: 24},
 	{name: "to-deep", qtype: dns.TypeMX, answer: "to-deep 300 CNAME a.b"},
-	{name: "to-wild", qtype: dns.TypeA, answer: "to-wild 300 CNAME x.img | x.img 120 A " + sin, scope: 24},
+	{name: "to-wild", qtype: dns.TypeA, answer: "to-wild 300 CNAME x.img | x.img 30 A " + sin, scope: 24},
 	{name: "to-parent", qtype: dns.TypeA, answer: "to-parent 300 CNAME b"},
 	{name: "to-gone", qtype: dns.TypeA, answer: "to-gone 300 CNAME gone", rcode: dns.RcodeNameError},
 
-	{name: "x.img", qtype: dns.TypeA, answer: "x.img 120 A " + sin, scope: 24},
-	{name: "x.y.img", qtype: dns.TypeA, answer: "x.y.img 120 A " + sin, scope: 24},
+	{name: "x.img", qtype: dns.TypeA, answer: "x.img 30 A " + sin, scope: 24},
+	{name: "x.y.img", qtype: dns.TypeA, answer: "x.y.img 30 A " + sin, scope: 24},
 	{name: "x.img", qtype: dns.TypeTXT},
 	{name: "own.img", qtype: dns.TypeA, answer: "own.img 300 A 192.0.2.80"},
 	{name: "own.img", qtype: dns.TypeHTTPS},
 	{name: "x.own.img", qtype: dns.TypeA, rcode: dns.RcodeNameError},
 	{name: "x.sub.img", qtype: dns.TypeA, answer: "x.sub.img 300 A 192.0.2.81"},
 	{name: "two.any", qtype: dns.TypeA, answer: "two.any 300 A 192.0.2.82"},
-	{name: "one.any", qtype: dns.TypeA, answer: "one.any 120 A " + sin, scope: 24},
+	{name: "one.any", qtype: dns.TypeA, answer: "one.any 30 A " + sin, scope: 24},
 	{name: "one.any", qtype: dns.TypeTXT}, // the name exists, so the backend's wildcard does not cover it
 }
 
@@ -109,7 +109,7 @@ func TestInFrontOfEachBackend(t *testing.T) {
 			for _, l := range backendLookups {
 				l.check(t, server)
 			}
-			equal(t, "the next client's CNAME", summary(server.Ask("www.example.org", dns.TypeA, london)), fra+" 120")
+			equal(t, "the next client's CNAME", summary(server.Ask("www.example.org", dns.TypeA, london)), fra+" 30")
 			referral := server.Ask("x.child.example.org", dns.TypeA, tokyo)
 			equal(t, "referral", text(referral.Ns), "child.example.org. 300 NS ns.example.net.")
 			equal(t, "referral's scope", scope(t, referral), 0)
@@ -149,7 +149,7 @@ func TestCNAMEIntoAnotherServerBlockKeepsItsScope(t *testing.T) {
 	server := newServer(t)
 	write(t, server, "zone", "@ 60 SOA ns hostmaster 1 1 1 1 1\nwww 60 CNAME "+media+".\n")
 	server.Start(standalone(threeEdges) + "example.net {\nbind {$IP}\nfile zone\ncache\ngeoedge cdn.example.net {" + threeEdges + "}\n}")
-	for subnet, want := range map[string]string{tokyo: sin + " 120", chicago: ash + " 120"} {
+	for subnet, want := range map[string]string{tokyo: sin + " 30", chicago: ash + " 30"} {
 		reply := server.Ask("www.example.net", dns.TypeA, subnet)
 		equal(t, "answer", summary(reply), want)
 		equal(t, "scope", scope(t, reply), 24)

@@ -37,9 +37,9 @@ func TestReloadChangesAFileAndItsRoutesTogether(t *testing.T) {
 	}))
 	routed := standalone(options + "route region JP-13 to ash")
 	equal(t, "reloaded on a taken port", server.Reload(routed+occupied(t)), false)
-	expect(t, server, tokyo, fra+" 120")
+	expect(t, server, tokyo, fra+" 30")
 	equal(t, "reloaded", server.Reload(routed), true)
-	expect(t, server, tokyo, ash+" 120")
+	expect(t, server, tokyo, ash+" 30")
 }
 
 func TestReplacementThatMakesThePolicyTooSlowIsRefused(t *testing.T) {

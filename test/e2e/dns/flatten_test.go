@@ -32,16 +32,16 @@ func TestHostNameIsFlattenedAtTheApex(t *testing.T) {
 	resolver := rig.StartCoreDNS(t, provider(fra))
 	_, probes := fakeEdges(t)
 	server := serve(t, "database world.mmdb\nedge cdn 0 0 cdn.example.net\nresolver "+resolver.Addr()+"\n"+probes)
-	equal(t, "first answer", text(server.Ask(media, dns.TypeA, tokyo).Answer), "media.example.org. 120 A "+fra)
+	equal(t, "first answer", text(server.Ask(media, dns.TypeA, tokyo).Answer), "media.example.org. 30 A "+fra)
 	equal(t, "AAAA", summary(server.Ask(media, dns.TypeAAAA, tokyo)), "no address: NOERROR")
 
 	equal(t, "reloaded", resolver.Reload(provider(ash)), true)
-	await(t, server, tokyo, ash+" 120")
+	await(t, server, tokyo, ash+" 30")
 	server.WaitLog("Edge cdn at " + ash + " is up")
 
 	resolver.Kill()
 	server.WaitLog("Cannot resolve cdn.example.net.")
-	expect(t, server, tokyo, ash+" 120")
+	expect(t, server, tokyo, ash+" 30")
 }
 
 func TestUnresolvedHostIsNoDenial(t *testing.T) {
@@ -50,7 +50,7 @@ func TestUnresolvedHostIsNoDenial(t *testing.T) {
 	server := serve(t, "database world.mmdb\nedge cdn 0 0 cdn.example.net\nresolver "+resolver.Addr())
 	expect(t, server, tokyo, "no address: SERVFAIL")
 	resolver.Start(provider(fra))
-	await(t, server, tokyo, fra+" 120")
+	await(t, server, tokyo, fra+" 30")
 }
 
 // replying is a resolver that gives every A and AAAA query the same reply.
@@ -64,7 +64,7 @@ func TestEachFamilyOfAHostResolvesOnItsOwn(t *testing.T) {
 	resolver := rig.StartCoreDNS(t, replying("rcode SERVFAIL", hasIPv6))
 	server := serve(t, "database world.mmdb\nedge cdn 0 0 cdn.example.net\nresolver "+resolver.Addr())
 	expect(t, server, tokyo, "no address: SERVFAIL")
-	equal(t, "AAAA", summary(server.Ask(media, dns.TypeAAAA, tokyo)), "::1 120")
+	equal(t, "AAAA", summary(server.Ask(media, dns.TypeAAAA, tokyo)), "::1 30")
 	equal(t, "reloaded", resolver.Reload(replying("rcode NOERROR", hasIPv6)), true)
 	await(t, server, tokyo, "no address: NOERROR")
 }
@@ -73,8 +73,8 @@ func TestHostThatDoesNotExistHasNoAddresses(t *testing.T) {
 	resolver := rig.StartCoreDNS(t, replying("rcode NXDOMAIN", "rcode NXDOMAIN"))
 	const gone = "database world.mmdb\nedge cdn 0 0 gone.example.net"
 	for options, want := range map[string][2]string{
-		gone + " " + fra:                                {fra + " 120", "no address: NOERROR"},
-		gone + "\nedge fra 50 8 " + fra:                 {fra + " 120", "no address: NOERROR"},
+		gone + " " + fra:                                {fra + " 30", "no address: NOERROR"},
+		gone + "\nedge fra 50 8 " + fra:                 {fra + " 30", "no address: NOERROR"},
 		gone + "\nedge fra 50 8 " + fra + "\ndrain fra": {"no address: SERVFAIL", "no address: SERVFAIL"},
 		gone: {"no address: SERVFAIL", "no address: SERVFAIL"},
 	} {
@@ -89,11 +89,11 @@ func TestReloadToAFailingResolverKeepsTheAddresses(t *testing.T) {
 	server := serve(t, options+rig.StartCoreDNS(t, provider(fra)).Addr())
 	failing := rig.StartCoreDNS(t, replying("rcode SERVFAIL", "rcode SERVFAIL"))
 	equal(t, "reloaded", server.Reload(standalone(options+failing.Addr())), true)
-	expect(t, server, tokyo, fra+" 120")
+	expect(t, server, tokyo, fra+" 30")
 	equal(t, "AAAA", summary(server.Ask(media, dns.TypeAAAA, tokyo)), "no address: NOERROR")
 
 	equal(t, "reloaded", server.Reload(standalone(options+rig.StartCoreDNS(t, provider(ash)).Addr())), true)
-	expect(t, server, tokyo, ash+" 120")
+	expect(t, server, tokyo, ash+" 30")
 }
 
 func TestABlockNeverGetsAnotherResolversAddresses(t *testing.T) {
@@ -106,11 +106,11 @@ func TestABlockNeverGetsAnotherResolversAddresses(t *testing.T) {
 	} {
 		server := newServer(t)
 		server.Start(first + standalone(host+outer.Addr()+"\nedge sin 1.35 103.82 "+sin))
-		expect(t, server, london, sin+" 120")
+		expect(t, server, london, sin+" 30")
 	}
 }
 
 func TestHostNameOfOneLabel(t *testing.T) {
 	resolver := rig.StartCoreDNS(t, replying(`answer "edge1. 60 IN A `+fra+`"`, "rcode NOERROR"))
-	expect(t, serve(t, "database world.mmdb\nedge one 0 0 edge1.\nresolver "+resolver.Addr()), tokyo, fra+" 120")
+	expect(t, serve(t, "database world.mmdb\nedge one 0 0 edge1.\nresolver "+resolver.Addr()), tokyo, fra+" 30")
 }

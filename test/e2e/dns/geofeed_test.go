@@ -9,17 +9,17 @@ func TestGeofeedOutranksTheDatabaseAndIsFollowed(t *testing.T) {
 	write(t, server, "feed.csv", "\ufeff# moved\r\n"+london+",JP,JP-13,Tokyo,\r\nnonsense\r\n"+sweden+",US,US-CA,,\r\n"+chicago+",US\r\n")
 	server.Start(standalone(threeEdges + "geofeed feed.csv\nroute region US-CA to sin"))
 	contains(t, server.Log(), "feed.csv: 3 prefixes; skipped 1 lines, first line 3")
-	expect(t, server, london, sin+" 120")
-	expect(t, server, sweden, sin+" 120")
-	expect(t, server, chicago, ash+" 120")
-	expect(t, server, "198.18.1.0/24", fra+" 120")
+	expect(t, server, london, sin+" 30")
+	expect(t, server, sweden, sin+" 30")
+	expect(t, server, chicago, ash+" 30")
+	expect(t, server, "198.18.1.0/24", fra+" 30")
 
 	write(t, server, "feed.csv", "<html>Not found</html>")
 	server.WaitLog("feed.csv: has no usable line")
-	expect(t, server, london, sin+" 120")
+	expect(t, server, london, sin+" 30")
 
 	write(t, server, "feed.csv", sweden+",US,US-CA,,\n")
-	await(t, server, london, fra+" 120")
+	await(t, server, london, fra+" 30")
 }
 
 func TestMissingGeofeedStopsStartUp(t *testing.T) {

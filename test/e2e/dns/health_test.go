@@ -15,13 +15,13 @@ func TestDeadEdgeIsNeverAnsweredAndComesBack(t *testing.T) {
 	edges, probes := fakeEdges(t)
 	edges[fra].status.Store(hangUp)
 	server := serve(t, threeEdges+probes)
-	expect(t, server, london, ash+" 120")
-
-	equal(t, "reloaded", server.Reload(standalone(threeEdges+probes+"ttl 1h 30")), true)
 	expect(t, server, london, ash+" 30")
 
+	equal(t, "reloaded", server.Reload(standalone(threeEdges+probes+"ttl 1h 45")), true)
+	expect(t, server, london, ash+" 45")
+
 	edges[fra].status.Store(http.StatusOK)
-	await(t, server, london, fra+" 30")
+	await(t, server, london, fra+" 45")
 	server.WaitLog("Edge fra at " + fra + " is up")
 	equal(t, "changes logged", strings.Count(server.Log(), "Edge fra at"), 2)
 }
@@ -37,7 +37,7 @@ func TestReloadKeepsHealthState(t *testing.T) {
 	for _, passes := range []string{"health_passes 1000", "health_passes 999"} {
 		equal(t, "reloaded", server.Reload(standalone(threeEdges+probes+passes)), true)
 		edges[fra].awaitProbes(t, 3)
-		expect(t, server, london, ash+" 120")
+		expect(t, server, london, ash+" 30")
 	}
 }
 
@@ -46,7 +46,7 @@ func TestOneFailedProbeChangesNothing(t *testing.T) {
 	server := serve(t, threeEdges+probes)
 	edges[fra].once.Store(hangUp)
 	edges[fra].awaitProbes(t, 4)
-	expect(t, server, london, fra+" 120")
+	expect(t, server, london, fra+" 30")
 	equal(t, "the edge went down", strings.Contains(server.Log(), "is down"), false)
 }
 
@@ -55,16 +55,16 @@ func TestHangingEdgeLeavesWithDefaultSettings(t *testing.T) {
 	edges, probes := fakeEdges(t)
 	url, _, _ := strings.Cut(probes, "\n")
 	server := serve(t, threeEdges+url)
-	await(t, server, london, fra+" 120")
+	await(t, server, london, fra+" 30")
 	edges[fra].status.Store(hang)
-	await(t, server, london, ash+" 120")
+	await(t, server, london, ash+" 30")
 	server.WaitLog(`is down: "no reply within 2s"`)
 }
 
 func TestEveryProbeFails(t *testing.T) {
 	edges, probes := fakeEdges(t)
 	server := serve(t, threeEdges+probes+"spread off")
-	expect(t, server, london, fra+" "+ash+" 3600")
+	expect(t, server, london, fra+" "+ash+" 300")
 
 	// The edge beside the bucket dies with it, and the others say so.
 	edges[fra].status.Store(hangUp)
@@ -72,19 +72,19 @@ func TestEveryProbeFails(t *testing.T) {
 	edges[sin].status.Store(http.StatusServiceUnavailable)
 	server.WaitLog("Edge sin at " + sin + " is down")
 	server.WaitLog("Edge ash at " + ash + " is down")
-	await(t, server, london, ash+" "+sin+" 120")
+	await(t, server, london, ash+" "+sin+" 30")
 
 	edges[ash].status.Store(hangUp)
 	edges[sin].status.Store(hangUp)
-	await(t, server, london, fra+" "+ash+" 120")
+	await(t, server, london, fra+" "+ash+" 30")
 }
 
 func TestEachAddressHasItsOwnState(t *testing.T) {
 	edges, probes := fakeEdges(t)
 	server := serve(t, "database world.mmdb\nspread off\nedge eu 50 8 "+fra+" "+sin+"\nedge us 39 -77 "+ash+"\n"+probes)
-	expect(t, server, london, fra+" "+sin+" "+ash+" 3600")
+	expect(t, server, london, fra+" "+sin+" "+ash+" 300")
 	edges[fra].status.Store(hangUp)
-	await(t, server, london, sin+" "+ash+" 120")
+	await(t, server, london, sin+" "+ash+" 30")
 }
 
 func TestTLSProbesVerifyTheName(t *testing.T) {
@@ -101,7 +101,7 @@ func TestTLSProbesVerifyTheName(t *testing.T) {
 		}))
 	}
 	server := serve(t, threeEdges+fmt.Sprintf("health https://%s:%d/up?deep=1\nhealth_timeout 30s\nhealth_ca %q", media, port, ca.File))
-	expect(t, server, london, ash+" 120")
+	expect(t, server, london, ash+" 30")
 	contains(t, server.Log(), "certificate is valid for other.example.org", "Edge ash at "+ash+" is up")
 }
 
@@ -111,7 +111,7 @@ func TestTCPProbes(t *testing.T) {
 	rig.Check(t, err)
 	serveHTTP(t, listener, http.NotFoundHandler())
 	server := serve(t, threeEdges+fmt.Sprintf("health tcp://:%d\nhealth_timeout 30s", port))
-	expect(t, server, london, sin+" 120")
+	expect(t, server, london, sin+" 30")
 	contains(t, server.Log(), "connection refused")
 }
 

@@ -76,7 +76,7 @@ func serve(t *testing.T, options string, plugins ...string) *rig.CoreDNS {
 	return server
 }
 
-// summary is a reply's addresses and their TTL, as in "127.0.1.1 127.0.1.2 3600".
+// summary is a reply's addresses and their TTL, as in "127.0.1.1 127.0.1.2 300".
 func summary(reply *dns.Msg) string {
 	addresses := rig.Addresses(reply)
 	if len(addresses) == 0 {

@@ -50,7 +50,7 @@ func TestStandaloneZoneBesideABackendsZone(t *testing.T) {
 				server := newAliasServer(t)
 				server.Start(serverBlock(zones, "cache", geoedge(cdn, ownZone), backend))
 				rig.Eventually(t, "the backend has loaded the zone", func() bool { return len(server.Ask("example.org", dns.TypeSOA, "").Answer) > 0 })
-				for subnet, want := range map[string]string{tokyo: sin + " 120", chicago: ash + " 120"} {
+				for subnet, want := range map[string]string{tokyo: sin + " 30", chicago: ash + " 30"} {
 					reply := server.Ask("www.example.org", dns.TypeA, subnet)
 					equal(t, "answer", summary(reply), want)
 					equal(t, "scope", scope(t, reply), 24)
@@ -88,7 +88,7 @@ func TestPluginsWithoutASOAEarnAWarning(t *testing.T) {
 	} {
 		server := newAliasServer(t)
 		server.Start(serverBlock(cdn+" example.org", geoedge("a.b."+cdn+" c."+cdn, ""), later))
-		equal(t, "answer before "+later, summary(server.Ask("c."+cdn, dns.TypeA, tokyo)), sin+" 120")
+		equal(t, "answer before "+later, summary(server.Ask("c."+cdn, dns.TypeA, tokyo)), sin+" 30")
 		if strings.HasPrefix(later, hosts) {
 			equal(t, "a name in hosts", summary(server.Ask("other."+cdn, dns.TypeA, tokyo)), "127.0.0.9 3600")
 			equal(t, "another type", summary(server.Ask("c."+cdn, dns.TypeHTTPS, tokyo)), "no address: NOERROR")
@@ -113,7 +113,7 @@ func TestRootServerBlockSharesAZoneAmongBlocks(t *testing.T) {
 	for _, options := range [][2]string{{ownZone, ""}, {"", ownZone}} {
 		server := newServer(t)
 		server.Start(serverBlock(".", geoedge(media, options[0]), geoedge("video."+media, options[1])))
-		equal(t, "answer", summary(server.Ask("video."+media, dns.TypeA, tokyo)), sin+" 120")
+		equal(t, "answer", summary(server.Ask("video."+media, dns.TypeA, tokyo)), sin+" 30")
 		contains(t, text(server.Ask("video."+media, dns.TypeMX, tokyo).Ns), media+". 60 SOA")
 		equal(t, "another name", summary(server.Ask("example.com", dns.TypeA, "")), "no address: REFUSED")
 	}

@@ -83,7 +83,7 @@ func TestRateLimitCoversEveryReplyOfTheZone(t *testing.T) {
 	for range 3 * limit {
 		reply, _, err := client.Exchange(rig.Question(media, dns.TypeA, tokyo), z.Addr())
 		rig.Check(t, err)
-		equal(t, "over TCP", summary(reply), sin+" 120")
+		equal(t, "over TCP", summary(reply), sin+" 30")
 	}
 }
 
@@ -104,7 +104,7 @@ func TestRateLimitKeepsToItsZones(t *testing.T) {
 	truncated, _ = burst(t, server, "127.9.2.1", rig.Question("mail.example.org", dns.TypeA, ""))
 	equal(t, "the backend's zone is limited", truncated > 0, true)
 	// The backend follows this CNAME with a query of its own, which must not count.
-	equal(t, "through a CNAME", summary(askFrom(t, server, "127.9.3.1", rig.Question("away.example.org", dns.TypeA, tokyo))), sin+" 120")
+	equal(t, "through a CNAME", summary(askFrom(t, server, "127.9.3.1", rig.Question("away.example.org", dns.TypeA, tokyo))), sin+" 30")
 }
 
 func TestRateLimitAloneCoversAZoneWithoutEdges(t *testing.T) {

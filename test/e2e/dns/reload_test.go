@@ -50,7 +50,7 @@ func TestReloadsUnderLoadLoseAndLeakNothing(t *testing.T) {
 		clients.Go(func() {
 			for !stop.Load() {
 				reply, err := rig.Exchange(server.Addr(), rig.Question(media, dns.TypeA, tokyo))
-				if err != nil || summary(reply) != sin+" 120" {
+				if err != nil || summary(reply) != sin+" 30" {
 					t.Errorf("a query got %v: %v", err, reply)
 					return
 				}
@@ -98,7 +98,7 @@ func TestReloadPlugin(t *testing.T) {
 	t.Parallel() // it mostly waits
 	server := serve(t, threeEdges, "reload 2s 1s")
 	write(t, server, "Corefile", standalone(threeEdges+"drain sin", "reload 2s 1s"))
-	await(t, server, tokyo, fra+" "+ash+" 120")
+	await(t, server, tokyo, fra+" "+ash+" 30")
 }
 
 func TestDatabaseIsReplacedWhileServing(t *testing.T) {
@@ -111,15 +111,15 @@ func TestDatabaseIsReplacedWhileServing(t *testing.T) {
 	}
 
 	write(t, server, "world.mmdb", tokyoAt(39, -77)) // renamed in
-	await(t, server, tokyo, ash+" 120")
+	await(t, server, tokyo, ash+" 30")
 
 	rig.Check(t, os.Truncate(path, 100))
 	server.WaitLog("Keeping the old database: world.mmdb: is half-written")
 	equal(t, "reloaded", server.Reload(standalone(threeEdges, "prometheus "+metrics)), true)
-	expect(t, server, tokyo, ash+" 120")
+	expect(t, server, tokyo, ash+" 30")
 	equal(t, "errors logged", strings.Count(server.Log(), "[ERROR] plugin/geoedge"), 1)
 	equal(t, "errors counted", rig.Scrape(t, metrics).Sum("coredns_geoedge_database_load_errors_total"), 1)
 
 	rig.Check(t, os.WriteFile(path, []byte(tokyoAt(50, 8)), 0o644)) // overwritten in place
-	await(t, server, tokyo, fra+" 120")
+	await(t, server, tokyo, fra+" 30")
 }

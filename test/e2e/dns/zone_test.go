@@ -55,8 +55,8 @@ func TestStandaloneZone(t *testing.T) {
 	server := newServer(t)
 	server.Start(fmt.Sprintf(standaloneZone, ""))
 	for _, l := range []lookup{
-		{name: "a.b", qtype: dns.TypeA, answer: "a.b 120 A " + sin, scope: 24},
-		{name: "a.b", qtype: dns.TypeANY, answer: "a.b 120 A " + sin, scope: 24},
+		{name: "a.b", qtype: dns.TypeA, answer: "a.b 30 A " + sin, scope: 24},
+		{name: "a.b", qtype: dns.TypeANY, answer: "a.b 30 A " + sin, scope: 24},
 		{name: "a.b", qtype: dns.TypeAAAA},
 		{name: "a.b", qtype: dns.TypeMX},
 		{name: "a.b", qtype: dns.TypeSOA},
@@ -80,7 +80,7 @@ func TestStandaloneZone(t *testing.T) {
 func TestRootServerBlockServesOnlyItsNames(t *testing.T) {
 	server := newServer(t)
 	server.Start(". {\nbind {$IP}\ngeoedge " + media + " {" + threeEdges + "nameserver ns1.example.net\n}\n}")
-	expect(t, server, tokyo, sin+" 120")
+	expect(t, server, tokyo, sin+" 30")
 	contains(t, text(server.Ask(media, dns.TypeSOA, "").Answer), "media.example.org. 3600 SOA")
 	equal(t, "another name", summary(server.Ask("example.com", dns.TypeA, "")), "no address: REFUSED")
 }
@@ -88,7 +88,7 @@ func TestRootServerBlockServesOnlyItsNames(t *testing.T) {
 func TestLetterCaseIsKept(t *testing.T) {
 	reply := serve(t, threeEdges).Ask("MeDiA.eXaMpLe.OrG", dns.TypeA, tokyo)
 	equal(t, "question", reply.Question[0].Name, "MeDiA.eXaMpLe.OrG.")
-	equal(t, "answer", text(reply.Answer), "MeDiA.eXaMpLe.OrG. 120 A "+sin)
+	equal(t, "answer", text(reply.Answer), "MeDiA.eXaMpLe.OrG. 30 A "+sin)
 }
 
 func TestTruncation(t *testing.T) {
@@ -115,7 +115,7 @@ func TestTLSAndHTTPSTransports(t *testing.T) {
 	trust := &tls.Config{RootCAs: ca.Roots}
 	web := &http.Client{Transport: &http.Transport{TLSClientConfig: trust, DisableKeepAlives: true}}
 
-	for subnet, want := range map[string]string{tokyo: sin + " 120", "": ash + " 120"} {
+	for subnet, want := range map[string]string{tokyo: sin + " 30", "": ash + " 30"} {
 		query := rig.Question(media, dns.TypeA, subnet)
 		reply, _, err := (&dns.Client{Net: "tcp-tls", TLSConfig: trust, Timeout: rig.Patience}).Exchange(query, rig.Addr(server.IP, dot))
 		rig.Check(t, err)

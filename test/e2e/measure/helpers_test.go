@@ -149,7 +149,7 @@ func (f *fleet) visitUntil(subnet string, done func() bool) {
 	})
 }
 
-const moved = "A=fra ttl=120 reason=measured"
+const moved = "A=fra ttl=30 reason=measured"
 
 func (f *fleet) move(subnet string) {
 	f.t.Helper()

@@ -10,7 +10,7 @@ import (
 	"github.com/geoedge/geoedge/test/rig"
 )
 
-const byDistance = "A=ash ttl=120 reason=subnet"
+const byDistance = "A=ash ttl=30 reason=subnet"
 
 func TestAMisplacedSubnetMovesAlone(t *testing.T) {
 	f := newFleet(t)
@@ -35,7 +35,7 @@ func TestAMisplacedSubnetMovesAlone(t *testing.T) {
 	}
 
 	contains(t, f.get("/api/v1/explain?ip="+misplaced),
-		`"reason":"measured"`, `"answer":{"edges":["fra"],"ttl":120},"scope":20`, `"network":"198.18.16.0/20"`,
+		`"reason":"measured"`, `"answer":{"edges":["fra"],"ttl":30},"scope":20`, `"network":"198.18.16.0/20"`,
 		`"verdict":"measured","rtt_ms":150`, `"verdict":"chosen","rtt_ms":20`)
 	contains(t, f.get("/api/v1/explain?down=fra&ip="+misplaced), `"reason":"subnet"`, `"answer":{"edges":["ash"]`)
 	contains(t, f.get("/api/v1/explain?ip=198.18.128.0/24"), `"reason":"subnet"`, `"scope":17`)
@@ -44,7 +44,7 @@ func TestAMisplacedSubnetMovesAlone(t *testing.T) {
 		"measure steer":                          moved,
 		"measure steer\nedge sin 1 103 ::1":      moved,
 		"measure steer\ndrain fra":               byDistance,
-		"measure steer\nroute country US to ash": "A=ash ttl=120 reason=route",
+		"measure steer\nroute country US to ash": "A=ash ttl=30 reason=route",
 		"measure observe":                        byDistance,
 	} {
 		if !f.Reload(f.corefile(options)) {
@@ -60,7 +60,7 @@ func TestObservingOnlyShows(t *testing.T) {
 	f.visitUntil("", func() bool { return strings.Contains(f.get("/api/v1/measurements"), `"worst":[{`) })
 	contains(t, f.get("/api/v1/measurements"),
 		`"mode":"observe"`, `"country":"US","country_name":"United States"`, `"network":"127.0.0.0/24","resolver":true`, `"id":"ash","rtt_ms":150`)
-	f.expect("", "A=ash ttl=120 reason=resolver")
+	f.expect("", "A=ash ttl=30 reason=resolver")
 
 	f.Reload(f.corefile("measure steer"))
 	f.move("")

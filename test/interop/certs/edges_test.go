@@ -53,7 +53,7 @@ func TestThreeEdgesGetCertificatesAtOnceThroughTwoNameServers(t *testing.T) {
 // steersToLiveEdges reports whether all three edges are up. While none is, the answer is the same but for a short TTL.
 func steersToLiveEdges(server *rig.CoreDNS) bool {
 	reply := server.Ask(recipe.Name, dns.TypeA, "129.187.0.0/24")
-	return len(rig.Addresses(reply)) == len(recipe.EdgeIPs) && reply.Answer[0].Header().Ttl == 3600
+	return len(rig.Addresses(reply)) == len(recipe.EdgeIPs) && reply.Answer[0].Header().Ttl == 300
 }
 
 // orderTogether starts the edges, and has the CA wait until all of their challenges stand side by side.

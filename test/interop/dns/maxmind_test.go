@@ -30,8 +30,8 @@ func TestMaxMindFiles(t *testing.T) {
 			"2001:218::/56":    "country=JP position=35.625,139.875 A=sin",
 		}},
 		"Country": {databases(t, "GeoLite2-Country") + "route continent AS to ash", map[string]string{
-			"81.2.69.142/32":   "A=fra ttl=120 reason=subnet",
-			"216.160.83.56/32": "A=ash ttl=120 reason=subnet",
+			"81.2.69.142/32":   "A=fra ttl=30 reason=subnet",
+			"216.160.83.56/32": "A=ash ttl=30 reason=subnet",
 			"2001:218::/56":    "route=continent AS A=ash",
 		}},
 		"City and ASN": {databases(t, "GeoLite2-City", "GeoLite2-ASN") + "route asn AS29518 1221 to sin", map[string]string{

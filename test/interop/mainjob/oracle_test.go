@@ -55,7 +55,7 @@ func (o oracle) answer(client netip.Addr) (want answer, located bool) {
 	found := database.Lookup(client)
 	if !found.Found() {
 		// The resolver is on loopback, so the client is unknown and gets the first edge.
-		return answer{sites: []int{0}, ttl: 120}, false
+		return answer{sites: []int{0}, ttl: 30}, false
 	}
 	var record struct {
 		Lat float32 `maxminddb:"latitude"`
@@ -67,7 +67,7 @@ func (o oracle) answer(client netip.Addr) (want answer, located bool) {
 
 func cellCentre(degrees float32) float64 { return math.Floor(float64(degrees)*4)/4 + 0.125 }
 
-// choose applies the defaults: nearest 2, spread 2 1000mi 2000km, ttl 1h 2m.
+// choose applies the defaults: nearest 2, spread 2 1000mi 2000km, ttl 5m 30s.
 func choose(lat, lon float64) answer {
 	km := func(i int) float64 { return greatCircle(lat, lon, sites[i].lat, sites[i].lon) }
 	order := []int{0, 1, 2, 3, 4, 5, 6}
@@ -75,9 +75,9 @@ func choose(lat, lon float64) answer {
 
 	first, second := km(order[0]), km(order[1])
 	if extra := second - first; second > 2*first && extra > 1609.344 || extra > 2000 {
-		return answer{sites: order[:1], ttl: 120}
+		return answer{sites: order[:1], ttl: 30}
 	}
-	return answer{sites: order[:2], ttl: 3600}
+	return answer{sites: order[:2], ttl: 300}
 }
 
 // greatCircle uses the spherical law of cosines, on the Earth's mean radius.

@@ -49,7 +49,7 @@ func TestMeasuredRoundTrips(t *testing.T) {
 	page.click("#measured-networks .network")
 	page.expect("#place", "Japan", "240 ms", "resolvers in 2001:200:100::/48")
 	page.lookUp(columbia)
-	page.expect("#place", "par TTL 120 s", "Corrected by measured round trips", "110 ms", "slower, as measured", "Scope /20")
+	page.expect("#place", "par TTL 30 s", "Corrected by measured round trips", "110 ms", "slower, as measured", "Scope /20")
 	page.expectToFitAPhone()
 
 	page.choose("#name", "1")

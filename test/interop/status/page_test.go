@@ -35,7 +35,7 @@ func TestPointSwitchOffAndLookUp(t *testing.T) {
 	page.expectElement(`[data-country=IN] [data-answer=nue] [fill="url(#routed)"]`)
 
 	page.pointAt(41.88, -87.63)
-	page.expect("#place", "Chicago, United States", "ash TTL 120 s", "Chosen by distance", "too far (spread)")
+	page.expect("#place", "Chicago, United States", "ash TTL 30 s", "Chosen by distance", "too far (spread)")
 	page.pointAt(21, 78)
 	page.expect("#place", "India", "route country IN to nue", "not in the route")
 
@@ -47,16 +47,16 @@ func TestPointSwitchOffAndLookUp(t *testing.T) {
 		t.Errorf("the map still has %d regions that get ash", n)
 	}
 	page.pointAt(41.88, -87.63)
-	page.expect("#place", "Chicago", "sjc TTL 120 s")
+	page.expect("#place", "Chicago", "sjc TTL 30 s")
 
 	page.lookUp(columbia)
-	page.expect("#place", columbia, "New York", "sjc par TTL 120 s", "Scope /")
+	page.expect("#place", columbia, "New York", "sjc par TTL 30 s", "Scope /")
 	if got := rig.Addresses(s.Ask(name, dns.TypeA, columbia)); !slices.Equal(got, []string{"127.0.0.13"}) {
 		t.Errorf("the what-if changed the real answer to %v", got)
 	}
 	page.expect("tr[data-edge=ash]", "subnet 1")
 	page.click("#reset")
-	page.expect("#answer", "ash TTL 120 s")
+	page.expect("#answer", "ash TTL 30 s")
 
 	page.click("#suggest")
 	page.expect("#suggestions", "China")
@@ -122,7 +122,7 @@ func TestKeyboardAlone(t *testing.T) {
 func TestPhone(t *testing.T) {
 	page := deploy(t).open(t, phone)
 	page.Do(chromedp.TapXY(page.pixelOf(-12, -50)))
-	page.expect("#place", "Brazil", "gru TTL 120 s")
+	page.expect("#place", "Brazil", "gru TTL 30 s")
 	const longest = "2a02:8108:1234:5678:9abc:def0:1234:5678"
 	page.lookUp(longest)
 	page.expect("#place", "/128")
