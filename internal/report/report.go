@@ -36,7 +36,12 @@ type Report struct {
 
 	Hours []Period  `json:"hours,omitempty"` // two days, oldest first
 	Days  []Period  `json:"days,omitempty"`  // 13 months, oldest first
-	Hot   []HotFile `json:"hot,omitempty"`   // of the last day, the most requested first
+	Hot   []HotFile `json:"hot,omitempty"`   // the most requested first
+	// HotSince is when the counts of Hot began: a day ago, or at the edge's start.
+	HotSince time.Time `json:"hot_since,omitzero"`
+
+	// OnlyNotFound counts the 404s of an origin that has never given this edge an object.
+	OnlyNotFound int64 `json:"only_not_found,omitempty"`
 
 	// DaysFrom answers ?days_from=2026-03-01, which leaves out the days that the reader has.
 	DaysFrom time.Time `json:"days_from,omitzero"`

@@ -54,6 +54,7 @@ type Namespace struct {
 	served       [statusCount]servedCounters // to viewers
 	servedPeers  servedCounters
 	serverErrors atomic.Int64 // 5xx to viewers
+	outcomes     outcomes
 
 	mu        sync.Mutex // guards these four, and each flight's waiters
 	flights   map[store.Key]*flight

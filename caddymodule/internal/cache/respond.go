@@ -40,11 +40,7 @@ func (q *request) respond(w http.ResponseWriter, rd *reader) error {
 		return err
 	}
 	q.setObjectHeaders(w.Header(), rd, answer, &b)
-	b.served, b.onSent = q.counters(rd.status), q.opts.OnSent
-	b.served.requests.Add(1)
-	if answer.Status >= http.StatusInternalServerError && !q.opts.AsShield {
-		q.cache.Namespace.serverErrors.Add(1)
-	}
+	b.served, b.onSent = q.countResponse(rd.status, answer.Status), q.opts.OnSent
 	w.WriteHeader(answer.Status)
 	q.phase, rd.client = phaseSend, w
 	if q.opts.Steady != nil && rd.whollyStored() {

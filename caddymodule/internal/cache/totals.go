@@ -2,14 +2,22 @@ package cache
 
 import (
 	"net/http"
+	"sync/atomic"
 
 	"github.com/geoedge/geoedge/internal/report"
 )
 
+// outcomes is what the statuses of a namespace's responses show.
+type outcomes struct {
+	found    atomic.Bool
+	notFound atomic.Int64
+	hits     atomic.Int64 // of viewers, less remembered errors such as 404
+}
+
 // Totals returns a namespace's counts since the process first used it. It takes no lock.
 func (ns *Namespace) Totals() report.Counts {
 	totals := report.Counts{
-		Hits: ns.served[Hit].requests.Load() + ns.served[Updating].requests.Load(), Errors: ns.serverErrors.Load(),
+		Hits: ns.outcomes.hits.Load(), Errors: ns.serverErrors.Load(),
 		PeerBytes: ns.servedPeers.bytes.Load(), OriginBytes: ns.traffic.Origins.Bytes.Load(),
 	}
 	for status := range statusCount {
@@ -19,20 +27,37 @@ func (ns *Namespace) Totals() report.Counts {
 	return totals
 }
 
-// counters keeps what a shield gives to other edges out of the viewers' figures.
-func (q *request) counters(status Status) *servedCounters {
-	if q.opts.AsShield {
-		return &q.cache.Namespace.servedPeers
-	}
-	return &q.cache.Namespace.served[status]
+// Found reports whether any request has got an object since the process first used the namespace,
+// and how many have got 404.
+func (ns *Namespace) Found() (found bool, notFound int64) {
+	return ns.outcomes.found.Load(), ns.outcomes.notFound.Load()
 }
 
-func (q *request) countFailure(failure *Error) {
-	q.counters(failure.status).requests.Add(1)
-	if failure.Code >= http.StatusInternalServerError && !q.opts.AsShield {
-		q.cache.Namespace.serverErrors.Add(1)
+// countResponse returns where to count the body. What a shield gives to other edges stays out of
+// the viewers' figures.
+func (q *request) countResponse(status Status, code int) *servedCounters {
+	ns := q.cache.Namespace
+	switch {
+	case code == http.StatusNotFound:
+		ns.outcomes.notFound.Add(1)
+	case code/100 == 2 && !ns.outcomes.found.Load():
+		ns.outcomes.found.Store(true)
 	}
+	if q.opts.AsShield {
+		ns.servedPeers.requests.Add(1)
+		return &ns.servedPeers
+	}
+	ns.served[status].requests.Add(1)
+	if code < http.StatusBadRequest && (status == Hit || status == Updating) {
+		ns.outcomes.hits.Add(1)
+	}
+	if code >= http.StatusInternalServerError {
+		ns.serverErrors.Add(1)
+	}
+	return &ns.served[status]
 }
+
+func (q *request) countFailure(failure *Error) { q.countResponse(failure.status, failure.Code) }
 
 // CountRefusal counts a viewer who got a 503 without reaching the cache.
 func (ns *Namespace) CountRefusal() {

@@ -54,6 +54,7 @@ type Instance struct {
 	folder       *folder
 	shared       *namespace
 	siblings     []*Instance // those of the same site, this one included
+	siteName     string
 	overLimit    atomic.Bool // at the last look
 	stopWatching context.CancelFunc
 }
@@ -98,6 +99,7 @@ func (in *Instance) joinCluster(sites map[*Instance]Site) error {
 	in.siblings = slices.DeleteFunc(slices.Clone(in.group.instances), func(other *Instance) bool {
 		return sites[other].Server != sites[in].Server || !slices.Equal(sites[other].Hosts, sites[in].Hosts)
 	})
+	in.claimCounts(sites[in])
 	in.Config.Peers.Names = in.namesForPeers(sites)
 	in.Config.Peers.Alone = !slices.ContainsFunc(in.siblings, func(other *Instance) bool {
 		return other.Config.Namespace != in.Config.Namespace

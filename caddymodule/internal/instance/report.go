@@ -32,11 +32,11 @@ func (in *Instance) serveReport(w http.ResponseWriter, r *http.Request) error {
 	in.Config.Hooks.SkipLog(r.Context())
 	in.closeIfLeaving(w)
 	opened := slices.ContainsFunc(in.siblings, func(other *Instance) bool {
-		return other.Config.Reporting.Secret.Matches(r.Header.Get("Authorization"))
+		return other.Config.Reporting.Secret.OpensReport(r)
 	})
 	switch {
 	case !opened:
-		w.Header().Set("WWW-Authenticate", `Bearer realm="report"`) // which an edge without reports lacks
+		w.Header().Set("WWW-Authenticate", `Bearer realm="report"`)
 		WriteText(w, http.StatusForbidden, errNoReportSecret.Error())
 	case r.Method != http.MethodGet && r.Method != http.MethodHead:
 		w.Header().Set("Allow", "GET, HEAD")
@@ -68,7 +68,8 @@ func (in *Instance) report(r *http.Request) report.Report {
 		TCP:  congestion.Settings(),
 		Disk: report.Disk{Objects: int64(stored.Objects), Bytes: stored.Bytes, MaxBytes: stored.MaxBytes},
 	}
-	if content.State, content.Cause = in.Health(); content.State == report.OK {
+	content.State, content.Cause = in.Health()
+	if content.State == report.OK {
 		content.Cause = ""
 	}
 	if content.State != report.DiskFailing { // a frozen disk would hold up the report that says so
@@ -86,8 +87,10 @@ func (in *Instance) report(r *http.Request) report.Report {
 			seen = append(seen, other)
 			other.folder.usage.AddTo(&content, other.Config.Namespace)
 			addPeers(&content, other.Member.Stats().Peers)
+			content.OnlyNotFound += other.onlyNotFound()
 		}
 	}
+	in.addEarlierOrigins(&content)
 	query := r.URL.Query()
 	if from, err := time.Parse(time.DateOnly, query.Get("days_from")); err == nil {
 		content.DaysFrom, content.Days = from, slices.DeleteFunc(content.Days, func(p report.Period) bool { return p.Start.Before(from) })

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"math"
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -191,7 +192,44 @@ func (b *Book) AddTo(r *report.Report, namespace string) {
 	now := time.Now()
 	b.catchUp(now)
 	l := b.ledgers[filePath(b.dir, namespace)]
-	r.Hours = mergePeriods(r.Hours, l.table.hours[:], now, time.Hour)
-	r.Days = mergePeriods(r.Days, l.table.days[:], now, day)
+	l.table.addTo(r, now)
 	r.Hot = mostRequested(append(r.Hot, l.hot.lastDay()...), reportedFiles)
+	if since := l.hot.since(); since.After(r.HotSince) {
+		r.HotSince = since.UTC()
+	}
+}
+
+// Claim notes which site uses a tracked namespace.
+func (b *Book) Claim(namespace, site string) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	l, hash := b.ledgers[filePath(b.dir, namespace)], hashSite(site)
+	if l.table.site != hash {
+		// Without counts there is no file to bring up to date.
+		l.table.site, l.changed = hash, l.changed || l.table.days != table{}.days
+	}
+}
+
+// AddEarlier adds the hours and days of the namespaces that a site has claimed, but for those
+// in use. A site that is alone in the folder also gets those that nobody has claimed.
+func (b *Book) AddEarlier(r *report.Report, site string, inUse []string, alone bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	now, hash := time.Now(), hashSite(site)
+	for path, l := range b.ledgers {
+		ours := l.table.site == hash || alone && l.table.site == siteHash{}
+		if ours && !slices.ContainsFunc(inUse, func(namespace string) bool { return filePath(b.dir, namespace) == path }) {
+			l.table.addTo(r, now)
+		}
+	}
+}
+
+// Lifetime returns the sum of a tracked namespace's days.
+func (b *Book) Lifetime(namespace string) (sum report.Counts) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, p := range &b.ledgers[filePath(b.dir, namespace)].table.days {
+		sum = combine(sum, p.Counts, 1)
+	}
+	return sum
 }

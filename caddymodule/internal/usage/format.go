@@ -3,8 +3,9 @@
 //
 // The file is usage/HASH.counts in the cache's folder, where HASH is the first 16 hexadecimal
 // digits of the SHA-256 of the namespace. It is 449 records of 64 bytes. The first is the line
-// "geoedge counts 1", and zeros. Then come 48 hours and 400 days, each at its number since 1970
-// modulo the number of its kind. An unused one is all zeros. Numbers are little-endian.
+// "geoedge counts 1", and zeros. Its last 8 bytes may be the first 8 of the SHA-256 of the name
+// of the site that last used the namespace. Then come 48 hours and 400 days, each at its number
+// since 1970 modulo the number of its kind. An unused one is all zeros. Numbers are little-endian.
 //
 //	Offset  Bytes  Content
 //	0       8      the start, in Unix seconds
@@ -43,6 +44,7 @@ const (
 	magic      = "geoedge counts "
 	recordSize = 64
 	checksumAt = 60
+	siteAt     = recordSize - len(siteHash{})
 	fileSize   = recordSize * (1 + len(table{}.hours) + len(table{}.days))
 
 	// safeOpen neither follows a link out of the folder nor waits on a pipe.
@@ -54,6 +56,14 @@ var (
 	firstLine  = regexp.MustCompile("^" + magic + `(\d+)\n`)
 	castagnoli = crc32.MakeTable(crc32.Castagnoli)
 )
+
+// siteHash is zero for a site that is not known.
+type siteHash [8]byte
+
+func hashSite(name string) siteHash {
+	sum := sha256.Sum256([]byte(name))
+	return siteHash(sum[:])
+}
 
 func filePath(dir, namespace string) string {
 	sum := sha256.Sum256([]byte(namespace))
@@ -98,6 +108,7 @@ func overwrite(path string, image []byte) error {
 func (t *table) encode() []byte {
 	image := make([]byte, fileSize)
 	copy(image, magic+version+"\n")
+	copy(image[siteAt:], t.site[:])
 	for i, p := range slices.Concat(t.hours[:], t.days[:]) {
 		if p.Start.IsZero() {
 			continue
@@ -120,6 +131,8 @@ func decode(image []byte) (t table, err error) {
 	}
 	if line == nil || len(image) != fileSize {
 		err = errDamaged
+	} else {
+		t.site = siteHash(image[siteAt:])
 	}
 	for i := range min(len(image), fileSize)/recordSize - 1 {
 		ring, length, at := t.hours[:], time.Hour, i

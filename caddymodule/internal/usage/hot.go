@@ -27,8 +27,9 @@ type Hot struct {
 	sets [hotSets]hotSet
 
 	// Under Book.mu.
-	hour time.Time // which the sets are counting
-	past []hotHour
+	began time.Time
+	hour  time.Time // which the sets are counting
+	past  []hotHour
 }
 
 type hotSet struct {
@@ -44,7 +45,17 @@ type hotHour struct {
 	files []report.HotFile
 }
 
-func newHot(now time.Time) *Hot { return &Hot{seed: maphash.MakeSeed(), hour: now.Truncate(time.Hour)} }
+func newHot(now time.Time) *Hot {
+	return &Hot{seed: maphash.MakeSeed(), began: now, hour: now.Truncate(time.Hour)}
+}
+
+// since returns when the counts of lastDay began.
+func (h *Hot) since() time.Time {
+	if oldest := h.hour.Add(time.Hour - day); oldest.After(h.began) {
+		return oldest
+	}
+	return h.began
+}
 
 // Count notes a request for a decoded path. It never waits: a path that is not being followed
 // goes uncounted if its set is busy.

@@ -12,6 +12,7 @@ const day = 24 * time.Hour
 // table is two rings. A period's place follows from its start, so a clock that is wrong for
 // a while costs only the places that it writes to.
 type table struct {
+	site  siteHash
 	hours [48]report.Period
 	days  [400]report.Period // 13 months and a little
 }
@@ -19,6 +20,11 @@ type table struct {
 func (t *table) add(now time.Time, gained report.Counts) {
 	addToRing(t.hours[:], now, time.Hour, gained)
 	addToRing(t.days[:], now, day, gained)
+}
+
+func (t *table) addTo(r *report.Report, now time.Time) {
+	r.Hours = mergePeriods(r.Hours, t.hours[:], now, time.Hour)
+	r.Days = mergePeriods(r.Days, t.days[:], now, day)
 }
 
 func addToRing(ring []report.Period, now time.Time, length time.Duration, gained report.Counts) {
