@@ -1,6 +1,7 @@
 package secrets
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -65,6 +66,55 @@ func TestOnlyWhatIsMissingIsMade(t *testing.T) {
 	made, err := Complete(version1(t, map[string]string{ReportFile: "-"}), zone)
 	if err != nil || !slices.Equal(made, []string{ReportFile}) {
 		t.Errorf("made %q, %v", made, err)
+	}
+}
+
+// withBINDKeys has keys as dnssec-keygen names and writes them, in place of the zone's own.
+func withBINDKeys(t *testing.T, flags ...uint16) (folder string, keys []ZoneKey) {
+	folder = version1(t, map[string]string{zone + ".key": "-", zone + ".private": "-"})
+	for i, flag := range flags {
+		key, err := newZoneKey(zone)
+		must(t, err)
+		key.Record.Flags = flag
+		base := filepath.Join(folder, fmt.Sprintf("K%s.+013+%05d", zone, i))
+		must(t, os.WriteFile(base+".key", []byte("; This is a key-signing key\n; Created: 20260101000000\n"+key.Record.String()+"\n"), 0o644))
+		must(t, os.WriteFile(base+".private", []byte(key.Private+"Created: 20260101000000\nActivate: 20260101000000\n"), 0o600))
+		must(t, os.WriteFile(base+".state", nil, 0o644))
+		keys = append(keys, key)
+	}
+	return folder, keys
+}
+
+func TestKeysUnderBINDsNamesAreUsed(t *testing.T) {
+	const zsk, ksk = 256, 257
+	for _, c := range []struct {
+		flags []uint16
+		want  int
+	}{{[]uint16{ksk}, 0}, {[]uint16{zsk}, 0}, {[]uint16{zsk, ksk, zsk}, 1}} {
+		folder, keys := withBINDKeys(t, c.flags...)
+		if made, err := Complete(folder, zone); err != nil || len(made) > 0 {
+			t.Errorf("%v: made %q, %v; want nothing", c.flags, made, err)
+		}
+		s, err := Read(folder, zone)
+		must(t, err)
+		if got, want := s.Keys[zone].DS().String(), keys[c.want].DS().String(); got != want {
+			t.Errorf("%v: got %s, want %s", c.flags, got, want)
+		}
+		if HasKey(folder, "example.org") || HasKey(folder, "media.example") {
+			t.Error("the key counts for another zone")
+		}
+	}
+
+	folder, _ := withBINDKeys(t, ksk, ksk)
+	if _, err := Read(folder, zone); err == nil || !strings.Contains(err.Error(), "+013+00001") {
+		t.Errorf("two entry points gave %v", err)
+	}
+	// Keys that were made beside BIND's are the live ones.
+	for _, name := range []string{zone + ".key", zone + ".private"} {
+		must(t, os.WriteFile(filepath.Join(folder, name), []byte(fixture(t, name)), 0o600))
+	}
+	if s, err := Read(folder, zone); err != nil || s.Keys[zone].Public != fixture(t, zone+".key") {
+		t.Errorf("beside the zone's own key: %v", err)
 	}
 }
 

@@ -4,9 +4,9 @@ import (
 	"crypto"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/miekg/dns"
@@ -27,10 +27,24 @@ type ZoneKey struct {
 func (k ZoneKey) DS() *dns.DS { return k.Record.ToDS(dns.SHA256) }
 
 // HasKey reports whether a folder has either file of a zone's key.
-func HasKey(folder, zone string) bool {
-	_, publicErr := os.Lstat(filepath.Join(folder, zone+publicSuffix))
-	_, privateErr := os.Lstat(filepath.Join(folder, zone+privateSuffix))
-	return !errors.Is(publicErr, fs.ErrNotExist) || !errors.Is(privateErr, fs.ErrNotExist)
+func HasKey(folder, zone string) bool { return len(keyFiles(folder, zone)) > 0 }
+
+// keyFiles returns the paths of a zone's keys, without their suffixes. A key that is named after the
+// zone alone outranks those under BIND's names, Kexample.org.+013+12345.
+func keyFiles(folder, zone string) []string {
+	entries, _ := os.ReadDir(folder) // Whoever goes on to read or write there meets the cause.
+	var bind []string
+	for _, entry := range entries {
+		suffix := filepath.Ext(entry.Name())
+		switch base := strings.TrimSuffix(entry.Name(), suffix); {
+		case suffix != publicSuffix && suffix != privateSuffix:
+		case base == zone:
+			return []string{filepath.Join(folder, base)}
+		case strings.HasPrefix(strings.ToLower(base), "k"+zone+".+"):
+			bind = append(bind, filepath.Join(folder, base))
+		}
+	}
+	return slices.Compact(bind)
 }
 
 func newZoneKey(zone string) (ZoneKey, error) {
@@ -49,8 +63,30 @@ func newZoneKey(zone string) (ZoneKey, error) {
 	}
 }
 
+// readZoneKey returns the key that the parent's DS record names. BIND often has two for a zone, and
+// marks that one as the entry point. It can sign everything alone.
 func readZoneKey(folder, zone string) (ZoneKey, error) {
-	base := filepath.Join(folder, zone)
+	bases := keyFiles(folder, zone)
+	if len(bases) == 0 {
+		return ZoneKey{}, fmt.Errorf("%s has no key for %s; restore it from a backup, or run `geoedge render` if the zone is new", folder, zone)
+	}
+	var entryPoints []ZoneKey
+	for _, base := range bases {
+		key, err := readKeyPair(base, zone)
+		if err != nil || len(bases) == 1 {
+			return key, err
+		}
+		if key.Record.Flags == dns.ZONE|dns.SEP {
+			entryPoints = append(entryPoints, key)
+		}
+	}
+	if len(entryPoints) != 1 {
+		return ZoneKey{}, fmt.Errorf("%s has several keys (%s); keep only the one whose number is the key tag of the parent's DS record", zone, strings.Join(bases, ", "))
+	}
+	return entryPoints[0], nil
+}
+
+func readKeyPair(base, zone string) (ZoneKey, error) {
 	public, publicErr := readText(base + publicSuffix)
 	private, privateErr := readText(base + privateSuffix)
 	key := ZoneKey{Public: public + "\n", Private: private + "\n"}
