@@ -122,7 +122,7 @@ func withCertificate(host string, days int) slip {
 // wrongClock fakes what an edge says of its time, since namespaces share the clock.
 func wrongClock(o *operator) func() {
 	then := time.Now().Add(-3 * time.Minute).UTC()
-	return onServer("sin", "Caddyfile", `\tmedia_cache https`, fmt.Sprintf("header Date %q\nrespond /_media_cache/v1/report `{\"time\": %q}`\n$0",
+	return onServer("sin", "Caddyfile", `\tmedia_cache https`, fmt.Sprintf("header Date %q\nrespond /_media_cache/v1/report `{\"state\": \"ok\", \"time\": %q}`\n$0",
 		then.Format("Mon, 02 Jan 2006 15:04:05 GMT"), then.Format(time.RFC3339)))(o)
 }
 
@@ -177,6 +177,7 @@ var mistakes = []struct {
 	{"another purge secret", onServer("sin", "caddy.env", `PURGE_SECRET=.*`, "PURGE_SECRET="+otherSecret), "secret: sin refuses the purge_secret of fra and ash", ""},
 	{"a purge secret that is not the folder's", onServer("fra", "caddy.env", `PURGE_SECRET=.*`, "PURGE_SECRET="+otherSecret), "secret: fra refuses the purge secret in secrets", ""},
 	{"another report secret", onServer("sin", "caddy.env", `REPORT_SECRET=.*`, "REPORT_SECRET="+otherSecret), "secret: sin refuses the report secret", ""},
+	{"a plain 403 at the report's path", onServer("ash", "Caddyfile", `\tmedia_cache https`, "respond /_media_cache/v1/report 403\n$0"), "report: ash gives no report, but status 403", ""},
 	{"a stuck purge", purgeWhileStopped, "purges: 1 purge for sin is stuck in the queue of ash", ""},
 }
 
@@ -234,9 +235,6 @@ func TestCheckTellsAdviceFromFaults(t *testing.T) {
 	rig.MustRun(t, o.servers["sin"].shell("geoedge-caddy media-cache drain"))
 	wantAdvice("sin is draining")
 
-	// The first release refuses the report's path as it does any route between edges.
-	onServer("ash", "Caddyfile", `\tmedia_cache https`, "respond /_media_cache/v1/report 403\n$0")(o)
-	wantAdvice("ash is too old to give a report")
 	o.unsigned = true
 	o.publish(replaced(o, o.records, `.* DS .*`, ""))
 	wantAdvice("example.org is not signed")

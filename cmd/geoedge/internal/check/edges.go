@@ -70,7 +70,7 @@ func (r *run) checkEdges(edges []server) {
 	for _, p := range reached {
 		// A report says more exactly what is wrong with an edge, but not with each of its addresses.
 		known := reported[p.name]
-		if p.StatusCode != http.StatusOK && (known == nil || known.State == report.OK || known.State == "") {
+		if p.StatusCode != http.StatusOK && (known == nil || known.State == report.OK) {
 			r.unhealthy(p)
 		}
 		if judged[p.name] {
@@ -80,7 +80,7 @@ func (r *run) checkEdges(edges []server) {
 		if known == nil || known.CertificateEnd.IsZero() {
 			r.CertificateEnd(p.name, p.TLS.PeerCertificates[0].NotAfter, p.at)
 		}
-		if date, err := http.ParseTime(p.Header.Get("Date")); err == nil && (known == nil || known.Time.IsZero()) {
+		if date, err := http.ParseTime(p.Header.Get("Date")); err == nil && known == nil {
 			r.ClockLead(p.name, date.Sub(p.at))
 		}
 	}

@@ -51,13 +51,11 @@ func (r *run) readReport(in insight) *report.Report {
 	switch got := in.report; {
 	case got.err != nil:
 		r.Fault(kindReport, in.name, log, "%s's report did not arrive: %s", in.name, cause(got.err))
-	case got.StatusCode == http.StatusForbidden && got.Header.Get("WWW-Authenticate") == "": // It takes the path for a route between edges.
-		r.Advise(kindUnchecked, in.name, "Upgrade geoedge-caddy there", "%s is too old to give a report, so its peers and queues were not checked", in.name)
-	case got.StatusCode == http.StatusForbidden:
+	case got.StatusCode == http.StatusForbidden && got.Header.Get("WWW-Authenticate") != "":
 		r.Fault(diagnose.Secret, in.name, restart,
 			"%s refuses the report secret in %s, so its peers and queues cannot be seen", in.name, r.Secrets.Path(secrets.ReportFile))
-	case got.StatusCode != http.StatusOK || json.Unmarshal(got.body, &parsed) != nil:
-		r.Fault(kindReport, in.name, log, "%s gives no report, but status %d with %.60q", in.name, got.StatusCode, got.body)
+	case got.StatusCode != http.StatusOK || json.Unmarshal(got.body, &parsed) != nil || parsed.State == "":
+		r.Fault(kindReport, in.name, "See that /_media_cache/* reaches media_cache there. "+log, "%s gives no report, but status %d with %.60q", in.name, got.StatusCode, got.body)
 	default:
 		return &parsed
 	}
