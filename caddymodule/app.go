@@ -37,6 +37,9 @@ func (*app) CaddyModule() caddy.ModuleInfo {
 // Provision implements caddy.Provisioner.
 func (a *app) Provision(ctx caddy.Context) error {
 	a.group, a.config = instance.NewGroup(sampled(ctx.Logger())), ctx.Context
+	if err := boundExit(ctx); err != nil {
+		return err
+	}
 	return ctx.GetMetricsRegistry().Register(metrics.Collector{Group: a.group})
 }
 
@@ -56,6 +59,9 @@ func (h *Handler) addToApp(ctx caddy.Context, config instance.Config) error {
 	a.preferBBR(ctx)
 	if config.Reporting.Secret != nil {
 		trackViewers(ctx)
+	}
+	if len(config.Presigned) > 0 {
+		return hideLinksFromLogs(ctx)
 	}
 	return nil
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/geoedge/geoedge/caddymodule/internal/budget"
 	"github.com/geoedge/geoedge/caddymodule/internal/cache"
 	"github.com/geoedge/geoedge/caddymodule/internal/instance"
+	"github.com/geoedge/geoedge/caddymodule/internal/origin"
 )
 
 func init() { caddy.RegisterModule(Handler{}) }
@@ -150,7 +151,7 @@ func fail(w http.ResponseWriter, r *http.Request, code int, cause error) error {
 		return nil
 	}
 	text := http.StatusText(code)
-	if code < http.StatusInternalServerError || code == http.StatusServiceUnavailable {
+	if code < http.StatusInternalServerError || code == http.StatusServiceUnavailable || errors.Is(cause, origin.ErrNoBucket) {
 		text += ": " + cause.Error() // the causes of the rest name the origin
 	}
 	instance.WriteText(w, code, text)

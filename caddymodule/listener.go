@@ -29,7 +29,7 @@ var batchGroup coalesce.Group
 //		tls
 //	}
 type BatchListener struct {
-	gracePeriod time.Duration
+	servers *caddyhttp.App
 }
 
 // CaddyModule returns the Caddy module information.
@@ -50,17 +50,13 @@ func (*BatchListener) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 }
 
 // Provision checks the wrapper's place among those of its HTTP server.
-func (b *BatchListener) Provision(ctx caddy.Context) error {
+func (b *BatchListener) Provision(ctx caddy.Context) (err error) {
 	server, ok := ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
 	if !ok {
 		return errors.New("media_cache_batch works only in the listener_wrappers of an HTTP server")
 	}
-	app, err := ctx.App("http")
-	if err != nil {
+	if b.servers, err = httpApp(ctx); err != nil {
 		return err
-	}
-	if app, ok := app.(*caddyhttp.App); ok {
-		b.gracePeriod = time.Duration(app.GracePeriod)
 	}
 	return checkBatchPrecedesTLS(server.ListenerWrappersRaw)
 }
@@ -95,9 +91,9 @@ func (b *BatchListener) Cleanup() error {
 		return nil
 	}
 	ctx := context.Background()
-	if b.gracePeriod > 0 {
+	if b.servers != nil && b.servers.GracePeriod > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, b.gracePeriod)
+		ctx, cancel = context.WithTimeout(ctx, time.Duration(b.servers.GracePeriod))
 		defer cancel()
 	}
 	if err := batchGroup.Wait(ctx); err != nil {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/geoedge/geoedge/caddymodule/internal/cache"
+	"github.com/geoedge/geoedge/caddymodule/internal/origin"
 	"github.com/geoedge/geoedge/caddymodule/internal/peers"
 	"github.com/geoedge/geoedge/caddymodule/internal/presign"
 	"github.com/geoedge/geoedge/internal/report"
@@ -57,10 +58,12 @@ func (in *Instance) Serve(w http.ResponseWriter, r *http.Request) error {
 		control = (*Instance).servePurge
 	case r.Method == methodPurge:
 		control = refuse(http.StatusForbidden, peers.ErrForbidden)
+	case in.Config.Cache.Origins.NamesNoBucket():
+		control = refuse(http.StatusBadGateway, origin.ErrNoBucket)
 	case len(in.Config.Presigned) == 0 || r.Method == http.MethodOptions:
 		return in.serveObject(w, r, in.objectOptions(r))
 	default:
-		grant, err := in.Config.Presigned.Check(r, cmp.Or(in.Config.Hooks.OriginalURL(r.Context()), r.URL), time.Now())
+		grant, err := in.Config.Presigned.Check(r, cmp.Or(in.Config.Hooks.OriginalURL(r.Context()), r.URL), in.Config.Cache.Query, time.Now())
 		if err == nil {
 			presign.UnsignReferer(r.Header)
 			return in.serveObject(grant.Writer(w), r, in.objectOptions(r))

@@ -87,6 +87,9 @@ func (c Copy) mayBeNewerThan(reply *Reply) bool {
 func (c *Client) askOrigin(ctx context.Context, o Origin, r Request) *Reply {
 	r.noPrefix = o.base.Path == ""
 	return c.exchange(ctx, o.String(), r, func(ctx context.Context) (*http.Response, error) {
+		if err := c.requireBucket(ctx, o); err != nil {
+			return nil, err
+		}
 		req, err := c.newRequest(ctx, http.MethodGet, o, r.Key)
 		if err != nil {
 			return nil, err

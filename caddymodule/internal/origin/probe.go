@@ -40,6 +40,9 @@ var NoObject = httpcache.Key{Path: "/_media_cache/probe"}
 // Probe asks an origin for a key, apart from all limits and counters, and judges the reply as
 // any other. The outcome is Content, Gone, Refused or Failed.
 func (c *Client) Probe(ctx context.Context, o Origin, key httpcache.Key) (Outcome, error) {
+	if err := c.requireBucket(ctx, o); err != nil {
+		return Failed, err
+	}
 	r, method := Request{Key: key, Range: httpcache.Whole, noPrefix: o.base.Path == ""}, http.MethodHead
 	if c.Traffic.Pulse.needsBody.Load() {
 		r.Range.End, method = 1, http.MethodGet
@@ -86,6 +89,9 @@ func Summarize(err error) string {
 	}
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return "its certificate is not trusted"
+	}
+	if errors.Is(err, ErrNoBucket) {
+		return ErrNoBucket.Error()
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
 		return ErrTimeout.Error()

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -15,6 +16,8 @@ type Signer struct {
 	keys   aws.Credentials
 	region string
 	signer *v4.Signer
+
+	endpoints sync.Map // an origin's host to its endpoint
 }
 
 // NewSigner uses the given keys and looks for no others.

@@ -9,10 +9,13 @@ import (
 	"time"
 )
 
+// overridable are the headers that a link's response-* parameters replace.
+var overridable = [...]string{"Cache-Control", "Content-Disposition", "Content-Encoding", "Content-Language", "Content-Type", "Expires"}
+
 // Grant is what a valid link allows.
 type Grant struct {
-	End               time.Time
-	Type, Disposition string // replace the object's own, if set
+	End       time.Time
+	overrides [len(overridable)]string
 }
 
 // Writer makes a response the link's own, just before its headers leave. So nothing of that is stored.
@@ -34,18 +37,20 @@ func (w grantWriter) ReadFrom(r io.Reader) (int64, error) { return io.Copy(w.Res
 func (w grantWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 func (g Grant) apply(h http.Header, status int, now time.Time) {
+	if status == http.StatusOK || status == http.StatusPartialContent || status == http.StatusNotModified {
+		g.override(h)
+	}
 	h.Set("Cache-Control", "private, "+g.lifetime(h, now))
 	for _, name := range []string{"Age", "Expires", "CDN-Cache-Control", "Surrogate-Control"} {
 		h.Del(name)
 	}
-	if status != http.StatusOK && status != http.StatusPartialContent {
-		return
-	}
-	if g.Type != "" && !strings.HasPrefix(h.Get("Content-Type"), "multipart/byteranges") {
-		h.Set("Content-Type", g.Type)
-	}
-	if g.Disposition != "" {
-		h.Set("Content-Disposition", g.Disposition)
+}
+
+func (g Grant) override(h http.Header) {
+	for i, name := range overridable {
+		if g.overrides[i] != "" && !strings.HasPrefix(h.Get(name), "multipart/byteranges") {
+			h.Set(name, g.overrides[i])
+		}
 	}
 }
 

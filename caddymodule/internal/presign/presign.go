@@ -21,25 +21,28 @@ import (
 
 const (
 	maxLifetime = 7 * 24 * time.Hour // as in S3
-	clockSkew   = time.Minute        // how far the signer's clock may be ahead
+	clockSkew   = 15 * time.Minute   // how far the signer's clock may be ahead, as in S3
 )
 
 // Why a request is refused. None holds any of its text, since they reach logs.
 var (
 	ErrUnsigned  = errors.New("this site serves only presigned URLs of Signature Version 4")
+	ErrVersion2  = errors.New("the link has Signature Version 2; sign with version 4, which boto3 calls signature_version s3v4")
 	ErrMalformed = errors.New("the URL's X-Amz parameters are incomplete, repeated or malformed")
 	ErrLifetime  = errors.New("X-Amz-Expires must be from 1 to 604800 seconds")
 	ErrExpired   = errors.New("the link has expired")
 	ErrFuture    = errors.New("the link is dated in the future")
 	ErrSignature = errors.New("the signature does not match this host, path and query, or any key")
-	ErrOverride  = errors.New("a response-content parameter holds a control character")
+	ErrOverride  = errors.New("a response parameter holds a control character")
+	ErrSelector  = errors.New("the link has a versionId or a partNumber, but this site serves only whole, current objects")
 )
 
 // Keys maps a key's ID to its secret.
 type Keys map[string]string
 
-// Check returns what a request's link grants. sent is its URL before any rewrite.
-func (keys Keys) Check(r *http.Request, sent *url.URL, now time.Time) (Grant, error) {
+// Check returns what a request's link grants. sent is its URL before any rewrite, and kept is
+// what the origin gets of a query.
+func (keys Keys) Check(r *http.Request, sent *url.URL, kept httpcache.KeptQuery, now time.Time) (Grant, error) {
 	l, err := parse(sent.RawQuery)
 	if err != nil {
 		return Grant{}, err
@@ -52,10 +55,15 @@ func (keys Keys) Check(r *http.Request, sent *url.URL, now time.Time) (Grant, er
 		return Grant{}, ErrFuture
 	case !known || !l.covers(r, sent, secret):
 		return Grant{}, ErrSignature
+	case l.selectsBy("versionId", kept), l.selectsBy("partNumber", kept):
+		return Grant{}, ErrSelector
 	}
-	grant := Grant{End: end, Type: l.query.Get("response-content-type"), Disposition: l.query.Get("response-content-disposition")}
-	if !httpguts.ValidHeaderFieldValue(grant.Type + grant.Disposition) {
-		return Grant{}, ErrOverride
+	grant := Grant{End: end}
+	for i, name := range overridable {
+		grant.overrides[i] = l.query.Get("response-" + strings.ToLower(name))
+		if !httpguts.ValidHeaderFieldValue(grant.overrides[i]) {
+			return Grant{}, ErrOverride
+		}
 	}
 	return grant, nil
 }
@@ -70,7 +78,10 @@ type link struct {
 }
 
 func parse(rawQuery string) (link, error) {
-	query, err := url.ParseQuery(rawQuery)
+	query, err := url.ParseQuery(strings.ReplaceAll(rawQuery, ";", "%3B")) // S3 takes a bare one as text
+	if query.Has("AWSAccessKeyId") && !query.Has("X-Amz-Signature") {
+		return link{}, ErrVersion2
+	}
 	if !query.Has("X-Amz-Signature") {
 		return link{}, ErrUnsigned
 	}
@@ -99,6 +110,11 @@ func parse(rawQuery string) (link, error) {
 		return link{}, ErrLifetime
 	}
 	return l, nil
+}
+
+// selectsBy reports whether the link asks for other bytes by a parameter that the origin would not get.
+func (l link) selectsBy(name string, kept httpcache.KeptQuery) bool {
+	return l.query.Has(name) && !slices.Contains(kept, name) && !slices.Contains(kept, "*")
 }
 
 // covers reports whether the link was made for this request. A link for GET also allows HEAD.

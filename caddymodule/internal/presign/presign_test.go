@@ -29,7 +29,7 @@ func check(method, host, target string, now time.Time) (Grant, error) {
 	if err != nil {
 		return Grant{}, err
 	}
-	return exampleKeys.Check(&http.Request{Method: method, Host: host, URL: u}, u, now)
+	return exampleKeys.Check(&http.Request{Method: method, Host: host, URL: u}, u, nil, now)
 }
 
 func TestALinkHoldsForItsTimeMethodAndHost(t *testing.T) {
@@ -41,8 +41,8 @@ func TestALinkHoldsForItsTimeMethodAndHost(t *testing.T) {
 	}{
 		{"GET", exampleHost, 0, nil},
 		{"HEAD", exampleHost + ":80", day - time.Millisecond, nil},
-		{"GET", exampleHost, -time.Minute, nil},
-		{"GET", exampleHost, -time.Minute - time.Second, ErrFuture},
+		{"GET", exampleHost, -15 * time.Minute, nil},
+		{"GET", exampleHost, -15*time.Minute - time.Second, ErrFuture},
 		{"GET", exampleHost, day, ErrExpired},
 		{"POST", exampleHost, 0, ErrSignature},
 		{"GET", "media.example.org", 0, ErrSignature},
@@ -65,7 +65,8 @@ func TestAChangedLinkHoldsOnlyIfItMeansTheSame(t *testing.T) {
 		{"/test.txt", "/Test.txt", ErrSignature},
 		{"/test.txt", "//test.txt", ErrSignature},
 		{"?", "?response-content-type=text/html&", ErrSignature},
-		{"?", "?a;b=1&", ErrMalformed},
+		{"?", "?a;b=1&", ErrSignature},
+		{"?", "?a%zz=1&", ErrMalformed},
 		{"?", "?X-Amz-Expires=604800&", ErrMalformed},
 		{"86400", "86401", ErrSignature},
 		{"86400", "604801", ErrLifetime},
@@ -81,6 +82,7 @@ func TestAChangedLinkHoldsOnlyIfItMeansTheSame(t *testing.T) {
 		{"T000000Z", "", ErrMalformed},
 		{"d404", "d405", ErrSignature},
 		{"X-Amz-Signature", "Signature", ErrUnsigned},
+		{"X-Amz-Signature", "AWSAccessKeyId=a&Signature", ErrVersion2},
 	} {
 		if _, err := check("GET", exampleHost, strings.ReplaceAll(exampleLink, c.old, c.new), exampleDate); !errors.Is(err, c.want) {
 			t.Errorf("%s for %s gave %v, want %v", c.new, c.old, err, c.want)

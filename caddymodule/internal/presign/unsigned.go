@@ -3,6 +3,7 @@ package presign
 import (
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -26,4 +27,21 @@ func UnsignReferer(h http.Header) {
 			h["Referer"][i] = page + Unsigned(&url.URL{RawQuery: query}).String()
 		}
 	}
+}
+
+// signature also matches in a link that is itself a parameter's value.
+var signature = regexp.MustCompile(`(?i)(Signature(?:=|%3D))[\w%+/=-]+`)
+
+// Redact makes the links in a text useless.
+func Redact(text string) string { return signature.ReplaceAllString(text, "${1}REDACTED") }
+
+// RedactHeader returns a redacted copy.
+func RedactHeader(h http.Header) http.Header {
+	h = h.Clone()
+	for _, values := range h {
+		for i, value := range values {
+			values[i] = Redact(value)
+		}
+	}
+	return h
 }

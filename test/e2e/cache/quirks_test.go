@@ -132,7 +132,7 @@ func TestABareEndpointListsNoBucket(t *testing.T) {
 	bucket := rig.StartBucket(t)
 	const listing = `<?xml version="1.0"?><ListBucketResult></ListBucketResult>`
 	bucket.Put("saved.xml", "application/xml", []byte(listing))
-	s := startSite(t, strings.TrimSuffix(bucket.URL, "/media"), "s3 KEY SECRET")
+	s := startSite(t, strings.TrimSuffix(bucket.URL, "/media"), "")
 	for _, path := range []string{"/media", "/media/", "/media/.", "/media//"} {
 		s.get(path).fails(404)
 		s.get(path, "Range", "bytes=10-").fails(404)
