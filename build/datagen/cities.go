@@ -8,12 +8,16 @@ import (
 	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/geoedge/geoedge/internal/atlas"
 )
 
-// minPopulation keeps the planner's work per request to a few thousand places.
-const minPopulation = 50_000
+// minPopulation takes in the small towns that hold data centres. Smaller ones are listed only as
+// namesakes of these, so that the reader of places knows to ask which is meant.
+const minPopulation = 5000
 
 type city struct {
+	id                  uint64 // in GeoNames
 	name, country, kind string
 	admin               string // GeoNames' code of the first-level division
 	population          uint64
@@ -22,33 +26,32 @@ type city struct {
 
 func (c city) position() (lat, lon float64) { return float64(c.lat) / 1e5, float64(c.lon) / 1e5 }
 
-// isoRegions translates GeoNames' numbers, in countries so wide that a region decides the edge.
-var isoRegions = map[string]map[string]string{
-	"AU": {"01": "ACT", "02": "NSW", "03": "NT", "04": "QLD", "05": "SA", "06": "TAS", "07": "VIC", "08": "WA"},
-	"CA": {"01": "AB", "02": "BC", "03": "MB", "04": "NB", "05": "NL", "07": "NS", "08": "ON", "09": "PE", "10": "QC", "11": "SK"},
-}
-
-// region returns the city's ISO 3166-2 code without the country, or "".
-func (c city) region() string {
-	if c.country == "US" {
-		return c.admin
-	}
-	return isoRegions[c.country][c.admin]
-}
-
-// cityTable lists name, country, latitude, longitude, population and region, largest city first.
-func cityTable(packages string) ([]byte, error) {
-	cities, err := readCities(packages)
+// townTable lists name, country, latitude, longitude, population, region and other names, largest town first.
+func townTable(packages string) ([]byte, error) {
+	towns, err := readCities(packages)
 	if err != nil {
 		return nil, err
 	}
-	slices.SortStableFunc(cities, func(a, b city) int { return cmp.Compare(b.population, a.population) })
+	divisions, err := readDivisions(packages)
+	if err != nil {
+		return nil, err
+	}
+	alternates, err := readAlternateNames(packages)
+	if err != nil {
+		return nil, err
+	}
+	slices.SortStableFunc(towns, func(a, b city) int { return cmp.Compare(b.population, a.population) })
 	var table []byte
-	for _, c := range cities {
-		if c.population >= minPopulation {
-			lat, lon := c.position()
-			table = fmt.Appendf(table, "%s\t%s\t%.2f\t%.2f\t%d\t%s\n", c.name, c.country, lat, lon, c.population, c.region())
+	listed := map[string]bool{}
+	for _, t := range towns {
+		key := atlas.NameKey(t.name)
+		if t.population < minPopulation && (!listed[key] || t.population == 0) {
+			continue
 		}
+		listed[key] = true
+		lat, lon := t.position()
+		table = fmt.Appendf(table, "%s\t%s\t%.2f\t%.2f\t%d\t%s", t.name, t.country, lat, lon, t.population, divisions[t.country].codeOf(t.admin))
+		table = endRow(table, distinct(t.name, alternates[t.id].usedFor(t))[1:])
 	}
 	return table, nil
 }
@@ -94,6 +97,8 @@ func (c *city) decode(message []byte) error {
 		number, _ := protowire.ConsumeVarint(value)
 		text, _ := protowire.ConsumeString(value)
 		switch field {
+		case 1:
+			c.id = uint64(protowire.DecodeZigZag(number))
 		case 2:
 			c.name = text
 		case 3:

@@ -10,8 +10,10 @@ import (
 )
 
 type country struct {
-	Name      string `json:"name"`
-	Continent string `json:"continent"`
+	Name      string   `json:"name"`
+	Continent string   `json:"continent"`
+	Native    string   `json:"native"`
+	Aliases   []string `json:"alias"`
 }
 
 // continentOverrides puts a country where MaxMind's databases and most of its
@@ -28,13 +30,17 @@ var remoteIslands = map[string][2]float64{
 	"UM": {19.28, 166.65},
 }
 
-// countryTable lists code, continent, the population centre's latitude and longitude, and name.
+// countryTable lists code, continent, the population centre's latitude and longitude, and names.
 func countryTable(packages string) ([]byte, error) {
 	countries, err := readJSON[map[string]country](filepath.Join(packages, "countries-list", "countries.min.json"))
 	if err != nil {
 		return nil, err
 	}
 	centres, err := populationCentres(packages)
+	if err != nil {
+		return nil, err
+	}
+	divisions, err := readDivisions(packages)
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +52,9 @@ func countryTable(packages string) ([]byte, error) {
 		}
 		lat, lon := middle.position()
 		continent := cmp.Or(continentOverrides[code], countries[code].Continent)
-		table = fmt.Appendf(table, "%s\t%s\t%.2f\t%.2f\t%s\n", code, continent, lat, lon, countries[code].Name)
+		table = fmt.Appendf(table, "%s\t%s\t%.2f\t%.2f", code, continent, lat, lon)
+		others := slices.Concat([]string{countries[code].Native, divisions[code].ISO3}, countries[code].Aliases, divisions[code].Names.list())
+		table = endRow(table, distinct(countries[code].Name, others))
 	}
 	return table, err
 }

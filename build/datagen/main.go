@@ -19,7 +19,8 @@ var outputs = []struct {
 	generate func(packages string) ([]byte, error)
 }{
 	{"internal/atlas/countries.tsv", countryTable},
-	{"internal/atlas/cities.tsv.gz", cityTable},
+	{"internal/atlas/regions.tsv.gz", regionTable},
+	{"internal/atlas/towns.tsv.gz", townTable},
 	{"internal/atlas/outlines.json.gz", outlineFile},
 	{"plugin/internal/builtin/table.gz", addressTable},
 }

@@ -1,5 +1,5 @@
 // "make data" rewrites the data files in plugin/internal/builtin and internal/atlas. It
-// needs npm, and downloads about 70 MB. The packages' versions are in run.sh and
+// needs npm, and downloads about 100 MB. The packages' versions are in run.sh and
 // build/dbip.sh, and their data can be months older than a release.
 //
 // Afterwards run "make interop", which holds the table to an edge within 500 km of the

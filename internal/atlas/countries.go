@@ -1,5 +1,6 @@
-// Package atlas holds the facts about the world that are compiled in: countries,
-// cities and outlines. build/datagen writes its files, and docs/data.md credits them.
+// Package atlas holds the facts about the world that are compiled in: countries, regions,
+// towns and outlines. It is the one reader of the places that people type.
+// build/datagen writes its files, and docs/data.md credits them.
 package atlas
 
 import (
@@ -21,6 +22,15 @@ var countries = sync.OnceValue(func() map[string]CountryInfo {
 	byCode := map[string]CountryInfo{}
 	for row := range rows(countryTable) {
 		byCode[row[0]] = CountryInfo{Code: row[0], Continent: row[1], Lat: number(row[2]), Lon: number(row[3]), Name: row[4]}
+	}
+	return byCode
+})
+
+// countryNames holds each country's other names.
+var countryNames = sync.OnceValue(func() map[string][]string {
+	byCode := map[string][]string{}
+	for row := range rows(countryTable) {
+		byCode[row[0]] = row[5:]
 	}
 	return byCode
 })

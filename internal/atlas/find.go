@@ -1,173 +1,205 @@
 package atlas
 
 import (
+	"cmp"
 	"fmt"
-	"math"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode"
-
-	"golang.org/x/text/unicode/norm"
 )
 
-// Position is a place in degrees.
-type Position struct{ Lat, Lon float64 }
-
-// Km returns the great-circle distance to another position.
-func (p Position) Km(to Position) float64 {
-	const radians, earthRadius = math.Pi / 180, 6371
-	sinLat, sinLon := math.Sin((to.Lat-p.Lat)*radians/2), math.Sin((to.Lon-p.Lon)*radians/2)
-	h := sinLat*sinLat + math.Cos(p.Lat*radians)*math.Cos(to.Lat*radians)*sinLon*sinLon
-	return 2 * earthRadius * math.Asin(math.Sqrt(min(h, 1)))
-}
-
-// String describes a position by a city: "40 km from Washington, US".
-func (p Position) String() string {
-	country, onLand := CountryAt(p.Lat, p.Lon)
-	if !onLand {
-		return fmt.Sprintf("%v, %v, on the open sea", p.Lat, p.Lon)
-	}
-	city, found := Landmark(p.Lat, p.Lon, country.Code)
-	if !found {
-		return fmt.Sprintf("%v, %v, far from any city in %s", p.Lat, p.Lon, country.Name)
-	}
-	// A small city that was asked for by name is not described by its large neighbour.
-	if i := slices.IndexFunc(Cities(), func(c City) bool { return c.position() == p }); i >= 0 {
-		city = Cities()[i]
-	}
-	name, _, _ := strings.Cut(city.Name, ",")
-	if km := p.Km(city.position()); km >= 5 {
-		return fmt.Sprintf("%.0f km from %s, %s", km, name, city.Country)
-	}
-	return name + ", " + city.Country
-}
-
-func (c City) position() Position { return Position{c.Lat, c.Lon} }
-
-const positionHint = `write the latitude and the longitude with a decimal point, negative for south and west, as in "39.02, -77.47"`
-
-var (
-	positionPattern = regexp.MustCompile(`(?i)^([-+]?\d+(?:\.\d+)?) ?°? ?([NS]?)(?: ?[,;] ?| )([-+]?\d+(?:\.\d+)?) ?°? ?([EW]?)$`)
-	sexagesimal     = regexp.MustCompile(`(\d{1,3}) ?° ?([0-5]?\d(?:\.\d+)?) ?['′’](?: ?([0-5]?\d(?:\.\d+)?) ?(?:["″”]|''))?`)
-	decimalComma    = regexp.MustCompile(`^[-+]?\d+,\d+$`)
-	dashes          = strings.NewReplacer("\u2212", "-", "\u2010", "-", "\u2011", "-", "\u2013", "-")
-)
-
-// Find reads a place as people write it: "Frankfurt", "Portland, US", "50.11, 8.68" or "41.88° N, 87.63° W".
-func Find(text string) (Position, error) {
-	text = strings.Join(strings.Fields(dashes.Replace(text)), " ")
-	if first := strings.TrimLeft(text, "+-"); first == "" || first[0] < '0' || first[0] > '9' {
-		return findCity(text)
-	}
-	match := positionPattern.FindStringSubmatch(sexagesimal.ReplaceAllStringFunc(strings.ToUpper(text), inDegrees))
-	if match == nil || decimalComma.MatchString(text) {
-		return Position{}, fmt.Errorf("%q is not a position; %s", text, positionHint)
-	}
-	lat, latOK := degrees(match[1], match[2], 90)
-	lon, lonOK := degrees(match[3], match[4], 180)
-	if !latOK || !lonOK {
-		return Position{}, fmt.Errorf("%q is not on the globe; %s", text, positionHint)
-	}
-	return Position{lat, lon}, nil
-}
-
-// inDegrees rewrites 41°52′48″ as 41.8800°.
-func inDegrees(text string) string {
-	sum := 0.0
-	for i, digits := range sexagesimal.FindStringSubmatch(text)[1:] {
-		part, _ := strconv.ParseFloat(digits, 64) // Seconds that are left out are 0.
-		sum += part / math.Pow(60, float64(i))
-	}
-	return fmt.Sprintf("%.4f°", sum)
-}
-
-func degrees(digits, hemisphere string, limit float64) (float64, bool) {
-	value, err := strconv.ParseFloat(digits, 64)
-	ok := err == nil && math.Abs(value) <= limit && (value >= 0 || hemisphere == "")
-	if hemisphere == "S" || hemisphere == "W" {
-		return -value, ok
-	}
-	return value, ok
-}
-
-// A city is taken to be meant if it is this many times the size of the next of its name.
 const (
+	// A place is taken to be meant if it is this many times the size of each far namesake.
+	// The smaller lead also holds over a town that is no city.
 	leadInWorld   = 10
 	leadInCountry = 5
+	leadOfRegion  = 50 // since people name cities more often
+	// Namesakes within nearKm are one place, as far as the choice of an edge goes.
+	nearKm = 100
+	// A town of wellKnown people keeps its name from a larger one that has it only as another name.
+	wellKnown = 15_000
+
+	maxChoices    = 8
+	maxTextLength = 200
 )
 
-func findCity(text string) (Position, error) {
-	matches, lead := named(text, Cities()), leadInWorld
-	if comma := strings.LastIndex(text, ","); comma >= 0 && len(matches) == 0 {
-		name, country := text[:comma], strings.TrimSpace(text[comma+1:])
-		there := slices.DeleteFunc(slices.Clone(Cities()), func(c City) bool { return !c.isIn(country) })
-		matches, lead = named(name, there), leadInCountry
-		if elsewhere := named(name, Cities()); len(matches) == 0 && len(elsewhere) > 0 {
-			return Position{}, fmt.Errorf("no city %q is known in the country %q; write your own position, or one of these: %s", name, country, choices(elsewhere))
-		}
+// UnsureError is a text that names no one place.
+type UnsureError struct {
+	Reason  string  // reads on into the choices, if there are any
+	Choices []Place // the likeliest first
+}
+
+func (e *UnsureError) Error() string {
+	if len(e.Choices) == 0 {
+		return e.Reason
 	}
-	switch {
-	case len(matches) == 0:
-		return Position{}, fmt.Errorf("%q is not among the cities of 50,000 people or more, some of which have their local names, as Nürnberg does; "+
-			"name a larger one nearby, or %s", text, positionHint)
-	case len(matches) > 1 && matches[0].Population < lead*matches[1].Population:
-		return Position{}, fmt.Errorf("%q could be several cities; write one of these: %s", text, choices(matches))
-	}
-	return matches[0].position(), nil
-}
-
-// named returns the cities of a name, largest first. The first words of a longer name count too,
-// as in Frankfurt am Main, unless a larger city has just that name.
-func named(name string, cities []City) []City {
-	var matches []City
-	wanted, exact := fold(name), false
-	for _, c := range cities {
-		short, _, _ := strings.Cut(c.Name, ",")
-		switch have := fold(c.Name); {
-		case have == wanted || short != c.Name && fold(short) == wanted:
-			matches, exact = append(matches, c), true
-		case !exact && strings.HasPrefix(have, wanted+" "):
-			matches = append(matches, c)
-		}
-	}
-	return matches
-}
-
-var otherCountryNames = map[string]string{"uk": "GB", "usa": "US"}
-
-// FindCountry reads a country's name or code.
-func FindCountry(text string) (CountryInfo, bool) {
-	for code, info := range countries() {
-		if (City{Country: code}).isIn(text) {
-			return info, true
-		}
-	}
-	return CountryInfo{}, false
-}
-
-func (c City) isIn(country string) bool {
-	info, _ := Country(c.Country)
-	return strings.EqualFold(country, c.Country) || strings.EqualFold(country, info.Name) || otherCountryNames[strings.ToLower(country)] == c.Country
-}
-
-// fold drops what people type differently: case, accents and punctuation.
-func fold(name string) string {
-	bare := strings.Map(func(r rune) rune {
-		if unicode.In(r, unicode.Mn, unicode.Cf) || r == '.' {
-			return -1
-		}
-		return unicode.ToLower(r)
-	}, norm.NFD.String(name))
-	return strings.Join(strings.FieldsFunc(bare, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }), " ")
-}
-
-// choices gives each city's position, since two of one name may share a country.
-func choices(cities []City) string {
 	var texts []string
-	for _, c := range cities[:min(len(cities), 8)] {
-		texts = append(texts, fmt.Sprintf(`"%v, %v" for %s, %s (%d people)`, c.Lat, c.Lon, c.Name, c.Country, c.Population))
+	for _, p := range e.Choices {
+		text := fmt.Sprintf("%q", p.Query())
+		if startsWithDigit(p.Query()) {
+			text += " for " + p.String()
+		}
+		texts = append(texts, text)
 	}
-	return strings.Join(texts, "; ")
+	return e.Reason + " " + strings.Join(texts, " or ")
+}
+
+// Find reads a town or a position as people write it: "München", "Dallas, TX", "50.11, 8.68" or "41.88° N, 87.63° W".
+func Find(text string) (Position, error) {
+	place, err := read(text, KindTown)
+	return place.Position, err
+}
+
+// Lookup is like Find, but reads regions and countries too.
+func Lookup(text string) (Place, error) { return read(text, KindCountry) }
+
+// TownIn reads the fields of a geofeed. The country is an upper-case code. The region is a
+// code or a name, and is ignored if the atlas lacks it.
+func TownIn(country, region, name string) (Place, bool) {
+	within := regions()[country][NameKey(region)]
+	return choose(filter(index()[NameKey(name)], func(m match) bool {
+		return m.Kind == KindTown && m.Country == country && (within == nil || m.Region == "" || m.Region == within.Region)
+	}))
+}
+
+// read considers the kinds of place up to widest.
+func read(text string, widest Kind) (Place, error) {
+	if len(text) > maxTextLength {
+		return Place{}, fmt.Errorf("%.40q… is too long for a place", text)
+	}
+	text = strings.Join(strings.Fields(text), " ")
+	matches := matchesOf(text, widest)
+	if startsWithDigit(text) && !(strings.ContainsFunc(text, unicode.IsLetter) && len(matches) > 0) {
+		position, err := parsePosition(text)
+		return Place{Position: position}, err
+	}
+	if place, ok := choose(matches); ok {
+		return place, nil
+	}
+	if len(matches) > 0 {
+		return Place{}, &UnsureError{fmt.Sprintf("%q could be several %s. Did you mean", text, plural(matches)), places(matches)}
+	}
+	if similar := similarTo(text, widest); len(similar) > 0 {
+		return Place{}, &UnsureError{fmt.Sprintf("%q is not a known %s. Did you mean", text, noun[widest]), places(similar)}
+	}
+	return Place{}, &UnsureError{Reason: fmt.Sprintf("%q is not a known %s; name a larger one nearby, or %s", text, noun[widest], positionHint)}
+}
+
+var noun = map[Kind]string{KindTown: "town", KindCountry: "place"}
+
+func plural(matches []match) string {
+	if slices.ContainsFunc(matches, func(m match) bool { return m.Kind != KindTown }) {
+		return "places"
+	}
+	return "cities"
+}
+
+// reading is one way to cut a text into a name and the area that holds it.
+type reading struct {
+	key  string
+	area []string
+}
+
+// readings puts the longest name first. A comma ends a name, unless nothing fits that way, as in "Washington, D.C.".
+func readings(text string) []reading {
+	var all []reading
+	if name, area, ok := strings.Cut(text, ","); ok {
+		all = append(all, reading{NameKey(name), withoutPostcode(words(area))})
+	}
+	whole := words(text)
+	for n := len(whole); n > 0; n-- {
+		all = append(all, reading{keyOf(whole[:n]), withoutPostcode(whole[n:])})
+	}
+	return all
+}
+
+func withoutPostcode(area []string) []string {
+	return slices.DeleteFunc(slices.Clone(area), func(word string) bool { return len(word) > 3 && startsWithDigit(word) })
+}
+
+func (r reading) fits(m match, widest Kind) bool { return m.Kind <= widest && m.liesIn(r.area) }
+
+// matchesOf returns the places that a text could mean, largest first.
+func matchesOf(text string, widest Kind) []match {
+	for _, r := range readings(text) {
+		matches := filter(index()[r.key], func(m match) bool { return r.fits(m, widest) })
+		if len(matches) > 0 {
+			slices.SortStableFunc(matches, func(a, b match) int { return cmp.Compare(b.Population, a.Population) })
+			return withoutCitiesRegions(withoutNicknames(matches, r.key))
+		}
+	}
+	return nil
+}
+
+// withoutNicknames leaves a name to the city that bears it. Tijuana was once called Zaragoza, but nobody means it so.
+// A larger town stays if the name is another spelling of its own, or a part of that.
+func withoutNicknames(matches []match, key string) []match {
+	bearer := slices.IndexFunc(matches, func(m match) bool { return m.isCity() && m.ownName })
+	return filter(matches, func(m match) bool {
+		if bearer < 0 || m.ownName || m.Kind != KindTown {
+			return true
+		}
+		own := NameKey(m.Name)
+		return m.Population > matches[bearer].Population && (strings.Contains(own, key) || slips([]rune(own), []rune(key)) <= maxSlips)
+	})
+}
+
+// withoutCitiesRegions leaves Berlin the city, and drops the state around it.
+func withoutCitiesRegions(matches []match) []match {
+	return filter(matches, func(area match) bool {
+		return area.Kind != KindRegion || !slices.ContainsFunc(matches, func(m match) bool { return m.standsFor(area) })
+	})
+}
+
+func (m match) standsFor(region match) bool {
+	return m.isCity() && m.Country == region.Country && (m.Region == region.Region || m.Km(region.Position) <= nearKm)
+}
+
+// choose returns the one of some matches, largest first, that is beyond doubt.
+func choose(matches []match) (Place, bool) {
+	if len(matches) == 0 {
+		return Place{}, false
+	}
+	if i := slices.IndexFunc(matches, func(m match) bool { return m.Kind == KindCountry && m.ownName }); i >= 0 {
+		return *matches[i].Place, true
+	}
+	first, lead := matches[0], leadInCountry
+	if slices.ContainsFunc(matches, func(m match) bool { return m.Country != first.Country }) {
+		lead = leadInWorld
+	}
+	if slices.ContainsFunc(matches[1:], func(m match) bool { return m.rivals(first, lead) }) {
+		return Place{}, false
+	}
+	return *first.Place, true
+}
+
+// rivals reports whether someone who wrote their common name may well have meant m, and not the larger place.
+func (m match) rivals(larger match, lead int) bool {
+	switch {
+	case m.Km(larger.Position) <= nearKm, larger.Kind == KindCountry && m.Country == larger.Country:
+		return false
+	case larger.Kind == KindTown && !larger.isCity():
+		return true // Size says little about which small town has the data centre.
+	case larger.ownName && !m.ownName:
+		return false
+	case larger.Kind == KindTown && !larger.ownName && m.ownName && m.Population >= wellKnown:
+		return true
+	case m.Kind == KindTown && !m.isCity():
+		lead = leadInCountry
+	case larger.Kind == KindRegion:
+		lead = leadOfRegion
+	}
+	return larger.Population < lead*m.Population
+}
+
+func filter(matches []match, keep func(match) bool) []match {
+	return slices.DeleteFunc(slices.Clone(matches), func(m match) bool { return !keep(m) })
+}
+
+func places(matches []match) []Place {
+	var all []Place
+	for _, m := range matches[:min(len(matches), maxChoices)] {
+		all = append(all, *m.Place)
+	}
+	return all
 }

@@ -12,7 +12,7 @@ const (
 	nearby = 2.5
 )
 
-func (c City) distance(lat, lon, cosLat float64) float64 {
+func (c Place) distance(lat, lon, cosLat float64) float64 {
 	dLat := c.Lat - lat
 	if math.Abs(dLat) > nearby {
 		return math.Inf(1)
@@ -43,8 +43,8 @@ func CountryAt(lat, lon float64) (CountryInfo, bool) {
 }
 
 // Landmark returns the city that best describes a position in a country: a large one wins over a nearer suburb.
-func Landmark(lat, lon float64, country string) (City, bool) {
-	var best City
+func Landmark(lat, lon float64, country string) (Place, bool) {
+	var best Place
 	var strongest float64
 	cosLat := math.Cos(lat * math.Pi / 180)
 	for _, c := range Cities() {

@@ -82,7 +82,8 @@ func parseFeed(data []byte) (*feed, error) {
 			err = f.add(fields)
 		}
 		if err != nil {
-			if f.skipped++; f.firstSkip == nil {
+			f.skipped++
+			if f.firstSkip == nil {
 				f.firstSkip = fmt.Errorf("line %d: %w", number, err)
 			}
 		}
@@ -134,12 +135,16 @@ func parseFeedPrefix(text string) (netip.Prefix, error) {
 
 var feedRegion = regexp.MustCompile(`^(?:([A-Z]{2})-)?([A-Z0-9]{1,3})$`)
 
-// parseFeedPlace ignores a region that is no code, since the country and city still hold.
+// parseFeedPlace uses a region that is no code only to tell the city from its namesakes.
 func parseFeedPlace(country, region, city string) (Place, error) {
-	parts := feedRegion.FindStringSubmatch(region)
-	if region = ""; parts != nil {
-		if country, region = cmp.Or(country, parts[1]), parts[2]; parts[1] != "" && parts[1] != country {
-			return Place{}, fmt.Errorf("the region %s is not in %.20q", parts[0], country)
+	var code string
+	if parts := feedRegion.FindStringSubmatch(region); parts != nil {
+		owner := cmp.Or(parts[1], country)
+		country, code = cmp.Or(country, owner), parts[2]
+		if territory, ok := atlas.Territory(owner, code); ok && (country == owner || country == territory) {
+			country, code = territory, ""
+		} else if owner != country {
+			return Place{}, fmt.Errorf("the region %s is not in %.20q", region, country)
 		}
 	}
 	if country == "" || country == "ZZ" { // the publisher declines to say
@@ -148,8 +153,8 @@ func parseFeedPlace(country, region, city string) (Place, error) {
 	if _, ok := atlas.Country(country); !ok {
 		return Place{}, fmt.Errorf("%.20q is not a two-letter ISO 3166 country code", country)
 	}
-	place := Place{Country: CodeOf(country), Region: CodeOf(region)}
-	if c, ok := atlas.CityIn(country, region, city); ok {
+	place := Place{Country: CodeOf(country), Region: CodeOf(code)}
+	if c, ok := atlas.TownIn(country, cmp.Or(code, region), city); ok {
 		place = place.withPosition(c.Lat, c.Lon)
 	}
 	return place, nil

@@ -102,7 +102,8 @@ func walk(reader *maxminddb.Reader, decoder *recordDecoder) ([2]Table, error) {
 		if err := network.Err(); err != nil {
 			return [2]Table{}, err
 		}
-		if budget--; budget == 0 {
+		budget--
+		if budget == 0 {
 			return [2]Table{}, errors.New("its search tree loops")
 		}
 		if budget%networksPerCollection == 0 {
@@ -122,7 +123,8 @@ func walk(reader *maxminddb.Reader, decoder *recordDecoder) ([2]Table, error) {
 			decoded[offset] = index
 		}
 		prefix := network.Prefix()
-		if !b.ranges[FamilyOf(prefix.Addr())].Add(ipmap.Covering(prefix, index)) {
+		inOrder := b.ranges[FamilyOf(prefix.Addr())].Add(ipmap.Covering(prefix, index))
+		if !inOrder {
 			return [2]Table{}, fmt.Errorf("network %s is out of order", prefix)
 		}
 	}

@@ -10,7 +10,7 @@ import (
 const (
 	// sameCityKm is how far apart two positions of one city may be.
 	sameCityKm = 50
-	// regionKm is how far from all of a region's cities a position must be to disagree with that region.
+	// regionKm is how far from all of a region's towns a position must be to disagree with that region.
 	regionKm = 400
 )
 
@@ -43,20 +43,20 @@ func (p Place) overruledBy(published Place) Place {
 		}
 		return published
 	}
-	cities := atlas.CitiesOfRegion(published.Country.String(), published.Region.String())
+	towns := atlas.TownsOfRegion(published.Country.String(), published.Region.String())
 	switch {
 	case agrees && (p.Region == published.Region || p.Subregion == published.Region):
 		published.Region = Code{} // so that both of the database's levels stay
 	case p.Region != Code{}:
 		agrees = false
-	case len(cities) > 0:
-		agrees = agrees && p.HasPosition && slices.ContainsFunc(cities, func(c atlas.Position) bool { return c.Km(p.position()) <= regionKm })
+	case len(towns) > 0:
+		agrees = agrees && p.HasPosition && slices.ContainsFunc(towns, func(c atlas.Position) bool { return c.Km(p.position()) <= regionKm })
 	}
 	if agrees {
 		published = published.or(p)
 	}
-	if !published.HasPosition && len(cities) > 0 {
-		published = published.withPosition(cities[0].Lat, cities[0].Lon)
+	if !published.HasPosition && len(towns) > 0 {
+		published = published.withPosition(towns[0].Lat, towns[0].Lon)
 	}
 	return published
 }

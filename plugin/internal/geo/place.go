@@ -19,8 +19,8 @@ type Code [3]byte
 // CodeOf returns the code that s spells in any letter case, or the zero Code if s is too long.
 func CodeOf(s string) Code {
 	var c Code
-	if s = strings.ToUpper(s); len(s) <= len(c) {
-		copy(c[:], s)
+	if upper := strings.ToUpper(s); len(upper) <= len(c) {
+		copy(c[:], upper)
 	}
 	return c
 }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/oschwald/geoip2-golang/v2"
 	"github.com/oschwald/maxminddb-golang/v2"
 )
 
@@ -56,23 +57,16 @@ type Coordinates struct {
 	Long      any `maxminddb:"long"`
 }
 
-// nestedRecord is MaxMind's layout.
+// nestedRecord is MaxMind's layout, which DB-IP's follows too. Only the position is not geoip2's
+// model, which takes no text and no other names.
 type nestedRecord struct {
-	Continent struct {
-		Code string `maxminddb:"code"`
-	} `maxminddb:"continent"`
-	Country      isoCoded    `maxminddb:"country"`
-	Subdivisions []isoCoded  `maxminddb:"subdivisions"`
-	Location     Coordinates `maxminddb:"location"`
-	ASNumber     any         `maxminddb:"autonomous_system_number"`
-	Traits       struct {
-		ASNumber any `maxminddb:"autonomous_system_number"`
-	} `maxminddb:"traits"`
+	Continent    geoip2.Continent         `maxminddb:"continent"`
+	Country      geoip2.CountryRecord     `maxminddb:"country"`
+	Subdivisions []geoip2.CitySubdivision `maxminddb:"subdivisions"`
+	Traits       geoip2.EnterpriseTraits  `maxminddb:"traits"`
+	Location     Coordinates              `maxminddb:"location"`
+	ASNumber     any                      `maxminddb:"autonomous_system_number"`
 	Coordinates
-}
-
-type isoCoded struct {
-	Code string `maxminddb:"iso_code"`
 }
 
 func (d *recordDecoder) nestedPlace(r maxminddb.Result) (Place, error) {
@@ -82,14 +76,14 @@ func (d *recordDecoder) nestedPlace(r maxminddb.Result) (Place, error) {
 	}
 	p := Place{
 		Continent: twoLetters(record.Continent.Code),
-		Country:   twoLetters(record.Country.Code),
-		ASN:       cmp.Or(asNumber(record.ASNumber), asNumber(record.Traits.ASNumber)),
+		Country:   twoLetters(record.Country.ISOCode),
+		ASN:       cmp.Or(asNumber(record.ASNumber), uint32(record.Traits.AutonomousSystemNumber)),
 	}
 	if len(record.Subdivisions) > 0 {
-		p.Region = CodeOf(record.Subdivisions[0].Code)
+		p.Region = CodeOf(record.Subdivisions[0].ISOCode)
 	}
 	if len(record.Subdivisions) > 1 {
-		p.Subregion = CodeOf(record.Subdivisions[1].Code)
+		p.Subregion = CodeOf(record.Subdivisions[1].ISOCode)
 	}
 	return d.withPosition(d.withPosition(p, &record.Coordinates), &record.Location), nil
 }
@@ -128,7 +122,8 @@ func (d *recordDecoder) withPosition(p Place, c *Coordinates) Place {
 	if latitude == nil && longitude == nil || lat == 0 && lon == 0 {
 		return p
 	}
-	if p = p.withPosition(lat, lon); p.HasPosition {
+	p = p.withPosition(lat, lon)
+	if p.HasPosition {
 		d.positioned = true
 	} else if d.badPosition == nil {
 		d.badPosition = fmt.Errorf("has no usable position: a record's latitude (or lat) is %#v and its longitude (or lng, lon, long) is %#v; both must be degrees, such as -97.74",

@@ -23,7 +23,7 @@ type assignment struct {
 	people, km float64
 }
 
-func placeOf(city atlas.City) geo.Place { return geo.At(city.Lat, city.Lon, city.Country) }
+func placeOf(city atlas.Place) geo.Place { return geo.At(city.Lat, city.Lon, city.Country) }
 
 // assignments sends every city to its answer. Resolvers shuffle addresses, so a city's people are
 // split evenly among the answer's edges; HTTPS records have priorities, so all take the first.

@@ -64,7 +64,7 @@ var explainParameters = append([]string{"ip", "lat", "lon", "q"}, scenarioParame
 // explain answers for the client that a query names.
 func explain(s planner.Scenario, learner *measure.Learner, query url.Values) (explanation, error) {
 	var subnet netip.Prefix
-	var at atlas.Position
+	var at atlas.Place
 	var err error
 	switch [3]bool{query.Has("ip"), query.Has("lat") || query.Has("lon"), query.Has("q")} {
 	case [3]bool{0: true}:
@@ -80,19 +80,51 @@ func explain(s planner.Scenario, learner *measure.Learner, query url.Values) (ex
 		return explanation{}, err
 	}
 	if !subnet.IsValid() {
-		country, _ := atlas.CountryAt(at.Lat, at.Lon)
-		return describe(s, s.Chooser().ExplainPlace(geo.At(at.Lat, at.Lon, country.Code), s.Qtype)), nil
+		return explainPlace(s, at), nil
 	}
-	steps := explainSubnet(s, subnet)
-	network, measured := correct(&steps, s, learner, subnet)
-	e := describe(s, steps)
-	if e.Client.Subnet = subnet; measured {
-		e.addEstimates(steps, network)
-	}
-	return e, nil
+	return explainSubnet(s, learner, subnet), nil
 }
 
-func explainSubnet(s planner.Scenario, subnet netip.Prefix) steer.Explanation {
+// explainPlace gives the answer for a client whom the database puts there.
+func explainPlace(s planner.Scenario, at atlas.Place) explanation {
+	if at.Kind == atlas.KindPosition {
+		country, _ := atlas.CountryAt(at.Lat, at.Lon)
+		at.Country = country.Code
+	}
+	place := geo.At(at.Lat, at.Lon, at.Country)
+	if region := geo.CodeOf(at.Region); at.Region != "" && s.Table.Database.Has(func(p geo.Place) bool { return p.Country == place.Country && p.Region == region }) {
+		place.Region = region
+	}
+	e := describe(s, s.Chooser().ExplainPlace(place, s.Qtype))
+	switch at.Kind {
+	case atlas.KindTown:
+		e.Client.Near = at.Name
+	case atlas.KindCountry:
+		e.Client.Near = ""
+	}
+	return e
+}
+
+func explainSubnet(s planner.Scenario, learner *measure.Learner, asked netip.Prefix) explanation {
+	// As in DNS, ::ffff:192.0.2.0/120 is answered as 192.0.2.0/24, and has 96 added to its scope.
+	addr := asked.Addr().Unmap()
+	mappedBits := asked.Addr().BitLen() - addr.BitLen()
+	subnet := netip.PrefixFrom(addr, asked.Bits()-mappedBits)
+
+	steps := stepsFor(s, subnet)
+	network, measured := correct(&steps, s, learner, subnet)
+	e := describe(s, steps)
+	e.Client.Subnet = asked
+	if e.Scope > 0 {
+		e.Scope += mappedBits
+	}
+	if measured {
+		e.addEstimates(steps, network)
+	}
+	return e
+}
+
+func stepsFor(s planner.Scenario, subnet netip.Prefix) steer.Explanation {
 	if subnet.Bits() == 0 { // which is how a resolver withholds its client's address
 		return s.Chooser().ExplainPlace(geo.Place{}, s.Qtype)
 	}

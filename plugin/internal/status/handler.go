@@ -98,10 +98,6 @@ func planning[T any](blocks func() []Block, plan func(planner.Scenario, context.
 	})
 }
 
-type failure struct {
-	Error string `json:"error"`
-}
-
 // endpoint computes a reply in its turn, and sends it afterwards, so that a slow reader holds up nobody.
 func endpoint[T any](t turn, compute func(*http.Request) (T, error)) http.HandlerFunc {
 	computeInTurn := func(r *http.Request) (reply T, err error) {
@@ -119,9 +115,9 @@ func endpoint[T any](t turn, compute func(*http.Request) (T, error)) http.Handle
 		reply, err := computeInTurn(r)
 		switch _, bad := errors.AsType[badRequest](err); {
 		case bad:
-			writeJSON(w, r, http.StatusBadRequest, failure{err.Error()})
+			writeJSON(w, r, http.StatusBadRequest, failureOf(err))
 		case err != nil:
-			writeJSON(w, r, http.StatusServiceUnavailable, failure{fmt.Sprintf("not done within %v; try again later", workLimit)})
+			writeJSON(w, r, http.StatusServiceUnavailable, failure{Error: fmt.Sprintf("not done within %v; try again later", workLimit)})
 		default:
 			writeJSON(w, r, http.StatusOK, reply)
 		}

@@ -3,32 +3,46 @@ package status
 import (
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"testing"
+
+	"github.com/geoedge/geoedge/plugin/internal/geo"
+	"github.com/geoedge/geoedge/plugin/internal/steer"
 )
 
 var typed = map[string]string{
-	"Chicago":                    "Chicago",
-	" chicago, us ":              "Chicago",
-	"“São Paulo”":                "São Paulo",
-	"41.88° N, 87.63° W":         "Chicago",
-	"41°52′48″N 87°37′48″W":      "Chicago",
-	`41°52'48.0"N 87°37'48.0"W`:  "Chicago",
-	"41.88N 87.63W":              "Chicago",
-	"(41.88, −87.63)":            "Chicago",
-	"41.88 -87.63":               "Chicago",
-	"Germany":                    "DE",
-	"jp":                         "JP",
-	"128.135.0.9":                "128.135.0.9/32",
-	"128.135.0.9/24":             "128.135.0.0/24",
-	"128.135.0.9:443":            "128.135.0.9/32",
-	`"128.135.0.9",`:             "128.135.0.9/32",
-	"https://128.135.0.9:8443/a": "128.135.0.9/32",
-	"[2001:4ca0::1]":             "2001:4ca0::1/128",
-	"[2001:4CA0::1]:443":         "2001:4ca0::1/128",
-	"[::ffff:128.135.0.9]:50000": "128.135.0.9/32",
-	"fe80::1%eth0":               "fe80::1/128",
-	"2001:4ca0::/48":             "2001:4ca0::/48",
+	"Chicago":                     "Chicago",
+	" chicago, us ":               "Chicago",
+	"“São Paulo”":                 "São Paulo",
+	"41.88° N, 87.63° W":          "Chicago",
+	"41°52′48″N 87°37′48″W":       "Chicago",
+	`41°52'48.0"N 87°37'48.0"W`:   "Chicago",
+	"41.88N 87.63W":               "Chicago",
+	"(41.88, −87.63)":             "Chicago",
+	"41.88 -87.63":                "Chicago",
+	"Germany":                     "DE",
+	"jp":                          "JP",
+	"128.135.0.9":                 "128.135.0.9/32",
+	"128.135.0.9/24":              "128.135.0.0/24",
+	"128.135.0.9:443":             "128.135.0.9/32",
+	`"128.135.0.9",`:              "128.135.0.9/32",
+	"https://128.135.0.9:8443/a":  "128.135.0.9/32",
+	"[2001:4ca0::1]":              "2001:4ca0::1/128",
+	"[2001:4CA0::1]:443":          "2001:4ca0::1/128",
+	"[::ffff:128.135.0.9]:50000":  "128.135.0.9/32",
+	"fe80::1%eth0":                "fe80::1/128",
+	"33.9º S, 151.2º E":           "Sydney",
+	"Dallas, TX":                  "Dallas",
+	"Texas":                       "Houston",
+	"Frankfurt (Oder)":            "Frankfurt (Oder)",
+	"128.135.0.9#53":              "128.135.0.9/32",
+	"128.135.0.9#53(128.135.0.9)": "128.135.0.9/32",
+	"2001:4ca0::1#53":             "2001:4ca0::1/128",
+	"128.135.0.9@53":              "128.135.0.9/32",
+	"128.135.0.9.53":              "128.135.0.9/32",
+	"128.135.0.0/24/0":            "128.135.0.0/24",
+	"2001:4ca0::/48":              "2001:4ca0::/48",
 }
 
 func TestClientsAsPeopleTypeThem(t *testing.T) {
@@ -46,6 +60,47 @@ func TestClientsAsPeopleTypeThem(t *testing.T) {
 		if got := get[failure](t, h, "/api/v1/explain?q="+url.QueryEscape(text), http.StatusBadRequest); !strings.Contains(got.Error, want) {
 			t.Errorf("%s: got %q, want %q", text, got.Error, want)
 		}
+	}
+}
+
+func lookUp(t *testing.T, h http.Handler, text string) explanation {
+	t.Helper()
+	return get[explanation](t, h, "/api/v1/explain?q="+url.QueryEscape(text), http.StatusOK)
+}
+
+func TestChoicesCanBeLookedUp(t *testing.T) {
+	h := handlerFor(newBlock(t, defaults(paris, ashburn), "media.example.org"))
+	for text, want := range map[string][2]string{
+		"Saint Louis": {"St. Louis, Missouri, United States", "US"},
+		"LA":          {"Los Angeles, California, United States", "US"},
+		"Chicgo":      {"Chicago, Illinois, United States", "US"},
+		"Sidney":      {"Sydney, New South Wales, Australia", "AU"},
+		"Veitnam":     {"Vietnam", "VN"},
+	} {
+		got := get[failure](t, h, "/api/v1/explain?q="+url.QueryEscape(text), http.StatusBadRequest)
+		i := slices.IndexFunc(got.Choices, func(c choice) bool { return c.Label == want[0] })
+		if i < 0 || !strings.HasSuffix(got.Error, "Did you mean") {
+			t.Errorf("%s: got %+v, want the choice %s", text, got, want[0])
+		} else if c := lookUp(t, h, got.Choices[i].Q).Client; c.Country != want[1] {
+			t.Errorf("%s leads to %+v", got.Choices[i].Q, c)
+		}
+	}
+}
+
+func TestACountryFollowsItsRoute(t *testing.T) {
+	config := defaults(paris, ashburn)
+	config.Routes = []steer.Route{{Match: steer.Match{Kind: steer.Country, Code: geo.CodeOf("VN")}, Edges: []int{1}}}
+	e := lookUp(t, handlerFor(newBlock(t, config, "media.example.org")), "Vietnam")
+	if e.Client.Country != "VN" || e.Reason != "route" || !slices.Equal(e.Answer.Edges, []string{ashburn.ID}) {
+		t.Errorf("got %+v", e)
+	}
+}
+
+func TestAMappedSubnetIsAnsweredAsInDNS(t *testing.T) {
+	h := handlerFor(newBlock(t, defaults(paris, ashburn), "media.example.org"))
+	plain, mapped := lookUp(t, h, "128.135.0.0/24"), lookUp(t, h, "::ffff:128.135.0.0/120")
+	if mapped.Client.Country != "US" || !slices.Equal(mapped.Answer.Edges, plain.Answer.Edges) || mapped.Scope != plain.Scope+96 {
+		t.Errorf("got %+v, but %+v for the plain subnet", mapped, plain)
 	}
 }
 

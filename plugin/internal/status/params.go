@@ -24,6 +24,8 @@ var qtypes = []steer.Qtype{steer.A, steer.AAAA, steer.HTTPS}
 // badRequest is an error in a request's parameters.
 type badRequest struct{ error }
 
+func (b badRequest) Unwrap() error { return b.error }
+
 func badRequestf(format string, args ...any) error { return badRequest{fmt.Errorf(format, args...)} }
 
 // parseQuery refuses unknown and repeated parameters, since a misspelt `down` would otherwise look like an answer.
