@@ -18,7 +18,7 @@ func (q *request) acquire() (*reader, error) {
 		return q.bypass()
 	}
 	ns := q.cache.Namespace
-	at, object, err := q.fetcher.lookup(func(key store.Key) *store.Object { return ns.store.Get(key, q.now) })
+	at, object, err := q.fetcher.lookup(q.find)
 	if err != nil {
 		return nil, err
 	}

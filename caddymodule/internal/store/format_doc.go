@@ -13,7 +13,8 @@
 //	first   of the namespace, a zero byte, the decoded path
 //	second  of the query, a zero byte, the variant; all zeros if both are empty
 //
-// A file's modification time is its last use, to within an hour.
+// A file's modification time is its last use, to within an hour. If its fraction is exactly
+// half a second, the object has had more than one visit. Both only order evictions after a restart.
 //
 // # An object's file
 //
@@ -76,7 +77,7 @@
 //	CHECKSUM prefix 1798168920000000000 "https://s3.example.net/my-bucket" "/accounts/42/"
 //
 // A damaged line is skipped and logged. In the background the matching files are deleted,
-// their folders are synced, and the journal is rewritten without those lines. For a prefix
-// that means reading every object's header once.
+// their folders are synced, and the journal is rewritten without those lines. A prefix
+// that matches few of the files keeps its line for up to a week, as sweep.go explains.
 
 package store

@@ -13,21 +13,32 @@ import (
 	"github.com/geoedge/geoedge/caddymodule/internal/httpcache"
 )
 
-// Get returns the object at key for a request made now, or nil. It may be
+// Get returns the object at key for a visit made now, or nil. It may be
 // incomplete. The caller must Release it.
 func (s *Store) Get(key Key, now time.Time) *Object {
-	o, todo := s.open(key.id(), unixTime(now))
+	return s.get(key, request{at: unixTime(now), visit: true})
+}
+
+// Glance is Get for a request that begins no visit, such as a HEAD. It keeps the
+// object from going inactive, but does not take it out of probation.
+func (s *Store) Glance(key Key, now time.Time) *Object {
+	return s.get(key, request{at: unixTime(now)})
+}
+
+func (s *Store) get(key Key, r request) *Object {
+	o, todo := s.open(key.id(), r)
 	if !o.holds(key) {
+		s.noteMiss(key, r.visit)
 		return nil
 	}
 	switch todo {
 	case choreDrop:
 		o.Remove()
 		o.Release()
+		s.noteMiss(key, r.visit)
 		return nil
 	case choreTouch:
-		defer s.beginIO(o.id).end()
-		_ = os.Chtimes(s.path(o.id), now, now) // only orders evictions after a restart
+		s.touch(o.id)
 	case chorePromote:
 		o.promote()
 	case noChore:
@@ -75,31 +86,36 @@ const (
 	chorePromote
 )
 
-// noRequest stands for the time of a request where there is none to count.
-const noRequest = 0
+// request is what the index counts.
+type request struct {
+	at    uint32 // Unix time
+	visit bool
+}
+
+// noRequest is for a look that counts for nothing.
+var noRequest request
 
 // recordUse counts a request, and says what it must do outside the lock.
-func (s *Store) recordUse(e *entry, now uint32, alone bool) chore {
-	if now == noRequest {
-		return noChore
-	}
-	if alone && s.inactive(e, now) {
+func (s *Store) recordUse(e *entry, r request, alone bool) chore {
+	if alone && s.inactive(e, r.at) {
 		return choreDrop
 	}
-	e.used = now
-	s.index.recordUse(e)
-	if elapsed(e.touched, now) > min(time.Hour, s.limits.Inactive/8) {
-		e.touched = now
+	e.used = r.at
+	if r.visit || e.proven() {
+		s.index.recordVisit(e)
+	}
+	if e.marked != e.proven() || elapsed(e.touched, r.at) > min(time.Hour, s.limits.Inactive/8) {
+		e.touched, e.marked = r.at, e.proven()
 		return choreTouch
 	}
 	return noChore
 }
 
-func (s *Store) recordLiveUse(o *Object, now uint32) chore {
+func (s *Store) recordLiveUse(o *Object, r request) chore {
 	switch {
-	case now == noRequest:
+	case r == noRequest:
 		return noChore
-	case o.InMemory() && o.counted.Load() == now:
+	case o.InMemory() && o.counted.Load() == r.at:
 		// It is popular, and was counted within this second: not worth a wait.
 		if !s.mu.TryLock() {
 			return noChore
@@ -112,9 +128,9 @@ func (s *Store) recordLiveUse(o *Object, now uint32) chore {
 		return noChore
 	}
 	e := s.index.get(o.id)
-	o.counted.Store(now)
+	o.counted.Store(r.at)
 	o.heat = min(o.heat+1, maxUses)
-	todo := s.recordUse(e, now, o.refs.Load() == 1)
+	todo := s.recordUse(e, r, o.refs.Load() == 1)
 	if todo == noChore && !o.InMemory() && s.mayAdmit(e) {
 		return chorePromote
 	}
@@ -128,11 +144,11 @@ func elapsed(then, now uint32) time.Duration {
 }
 
 // open returns the object named n unless it is purged.
-func (s *Store) open(n id, now uint32) (o *Object, todo chore) {
+func (s *Store) open(n id, r request) (o *Object, todo chore) {
 	if o = s.retainLive(n); o != nil {
-		todo = s.recordLiveUse(o, now)
+		todo = s.recordLiveUse(o, r)
 	} else {
-		o, todo = s.load(n, now)
+		o, todo = s.load(n, r)
 	}
 	if o != nil && o.Purged() {
 		o.Remove()
@@ -143,16 +159,16 @@ func (s *Store) open(n id, now uint32) (o *Object, todo chore) {
 }
 
 // load opens a file, which the scan need not have reached.
-func (s *Store) load(n id, now uint32) (*Object, chore) {
+func (s *Store) load(n id, r request) (*Object, chore) {
 	defer s.lockName(n).Unlock()
 	if o := s.retainLive(n); o != nil {
-		return o, s.recordLiveUse(o, now)
+		return o, s.recordLiveUse(o, r)
 	}
 	defer s.beginIO(n).end()
 	if s.closed.Load() || !isClosed(s.scanned) && !s.adopt(n) {
 		return nil, noChore
 	}
-	e, todo := s.useEntry(n, now)
+	e, todo := s.useEntry(n, r)
 	if e.id != n {
 		return nil, noChore
 	}
@@ -168,32 +184,34 @@ func (s *Store) load(n id, now uint32) (*Object, chore) {
 }
 
 // useEntry counts a request for an object that is not live, and returns its entry, if it has one.
-func (s *Store) useEntry(n id, now uint32) (entry, chore) {
+func (s *Store) useEntry(n id, r request) (entry, chore) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	e := s.index.get(n)
 	if e == nil {
 		return entry{}, noChore
 	}
-	todo := s.recordUse(e, now, true)
-	if todo == noChore && now != noRequest && s.mayAdmit(e) {
+	if r == noRequest {
+		return *e, noChore
+	}
+	todo := s.recordUse(e, r, true)
+	if todo == noChore && s.mayAdmit(e) {
 		todo = chorePromote
 	}
 	return *e, todo
 }
 
-// discard deletes a file that could not be loaded, if the fault is the file's own, and
-// reports whether it was. The name must be locked.
-func (s *Store) discard(n id, cause error) bool {
+// discard deletes a file that could not be loaded, if the fault is the file's own. The name
+// must be locked.
+func (s *Store) discard(n id, cause error) {
 	switch {
 	case isDamage(cause):
 		s.recordDamage(n, cause)
 	case !errors.Is(cause, errUnfinished) && !isAbsent(cause):
 		s.log.Load().Warn("cannot read a cache file now", zap.Error(cause))
-		return false
+		return
 	}
 	s.unlink(n)
-	return true
 }
 
 var errUnfinished = errors.New("an unfinished download that cannot be resumed")

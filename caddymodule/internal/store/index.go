@@ -3,7 +3,8 @@ package store
 // index lists the stored files and chooses which to evict, by S3-FIFO: a new
 // object waits in a small queue and moves to the main one only if it is asked for
 // again, so one pass over many objects displaces nothing popular. An object that
-// returns soon after leaving the small queue goes straight to the main one.
+// returns soon after leaving the small queue goes straight to the main one. Only
+// visits count as asking, since one visit may take several requests.
 //
 // Entries hold no pointers, so the garbage collector never walks them.
 type index struct {
@@ -38,12 +39,18 @@ type entry struct {
 	prev, next slot
 	queue      slot
 	uses       uint8
+	unvisited  bool // it was stored for a glance, so its first visit is still to come
+	marked     bool // the file's mtime records that it is proven
 }
 
 // proven reports whether the object is past probation, or will be when its turn comes.
 func (e *entry) proven() bool { return e.queue == mainQueue || e.uses > 0 }
 
-func (x *index) recordUse(e *entry) {
+func (x *index) recordVisit(e *entry) {
+	if e.unvisited {
+		e.unvisited = false
+		return
+	}
 	if !e.proven() {
 		x.proven += e.size
 	}
@@ -51,7 +58,8 @@ func (x *index) recordUse(e *entry) {
 }
 
 func (x *index) count(e *entry, bytes int64) {
-	if x.bytes[e.queue] += bytes; e.proven() {
+	x.bytes[e.queue] += bytes
+	if e.proven() {
 		x.proven += bytes
 	}
 }
@@ -175,7 +183,7 @@ func (x *index) victimIn(queue slot, busy func(id) bool) (id, bool) {
 			}
 		default:
 			x.requeue(s, queue)
-			if queue == smallQueue {
+			if queue == smallQueue && !e.unvisited {
 				x.ghosts.add(e.id, len(x.slots))
 			}
 			return e.id, true
@@ -184,7 +192,7 @@ func (x *index) victimIn(queue slot, busy func(id) bool) (id, bool) {
 	return id{}, false
 }
 
-// ghosts remembers recent evictions from the small queue, in two generations.
+// ghosts remembers the latest names that it was given, in two generations.
 type ghosts struct{ young, old map[uint64]struct{} }
 
 func (g *ghosts) add(n id, limit int) {

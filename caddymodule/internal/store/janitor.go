@@ -60,7 +60,7 @@ func (s *Store) tidy() {
 		s.scan()
 	}
 	s.retryStuck()
-	if err := s.sweep(); err != nil {
+	if err := s.sweep(); err != nil && !errors.Is(err, ErrClosed) {
 		s.log.Load().Error("purged objects are hidden, but not all deleted yet", zap.Error(err))
 	}
 	now := time.Now()
@@ -177,6 +177,9 @@ func (s *Store) adopt(n id) (listed bool) {
 	}
 	used := unixTime(info.ModTime())
 	e := entry{id: n, size: diskUsage(info) + nameOverhead, used: used, touched: used, queue: mainQueue}
+	if isMarked(info.ModTime()) {
+		e.uses, e.marked = 1, true // so eviction passes it over, and takes the others first
+	}
 	s.index.add(e)
 	s.used += e.size
 	if len(s.index.slots) >= writableAfter {

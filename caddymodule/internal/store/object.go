@@ -202,6 +202,7 @@ func (o *Object) Refresh(source string, header httpcache.Fields, freshness httpc
 	if err != nil && !isShortage(err) {
 		o.Remove()
 	}
+	o.restoreMark()
 }
 
 var errHeaderGrew = errors.New("the header has outgrown its space")

@@ -6,35 +6,49 @@ import "fmt"
 // popular ones. It is stored if it is asked for again.
 var ErrUnproven = fmt.Errorf("%w beside the popular objects", ErrNoSpace)
 
-// minRefusals is how many such objects even a small cache remembers.
-const minRefusals = 4096
+// minRemembered is how many refusals and glances even a small cache remembers.
+const minRemembered = 4096
 
-// refusalID leaves out the variant, whose generation is not kept when nothing is stored.
-func refusalID(key Key) id {
+// unstoredID leaves out the variant, whose generation is not kept when nothing is stored.
+func unstoredID(key Key) id {
 	key.Variant = ""
 	return key.id()
 }
 
 // TurnedAway reports whether key was refused with ErrUnproven, and has not been tried since.
 func (s *Store) TurnedAway(key Key) bool {
-	n := refusalID(key)
+	n := unstoredID(key)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.refusals.has(n)
 }
 
+// noteMiss remembers whether the object, should it now be stored, will have had a visit.
+func (s *Store) noteMiss(key Key, visit bool) {
+	n := unstoredID(key)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if visit {
+		s.glances.forget(n)
+	} else {
+		s.glances.add(n, minRemembered)
+	}
+}
+
 // newEntry says where a new object starts.
 func (s *Store) newEntry(o *Object) entry {
-	refused := refusalID(o.Meta().Key)
+	unstored := unstoredID(o.Meta().Key)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	e := entry{id: o.id, queue: s.index.queueFor(o.id)}
 	if old := s.index.get(o.id); old != nil {
-		e.queue, e.uses = old.queue, old.uses // a new version is as popular as the old
+		e.queue, e.uses, e.unvisited = old.queue, old.uses, old.unvisited // a new version is as popular as the old
+	} else if s.glances.has(unstored) {
+		e.queue, e.unvisited = smallQueue, true
 	}
-	if s.refusals.has(refused) {
-		s.refusals.forget(refused)
-		e.queue = mainQueue
+	if s.refusals.has(unstored) {
+		s.refusals.forget(unstored)
+		e.queue, e.unvisited = mainQueue, false
 	}
 	return e
 }
@@ -61,12 +75,12 @@ func (s *Store) outgrowsProbation(bytes int64) bool {
 
 // refuse returns why an object on probation gets no room.
 func (s *Store) refuse(o *Object) error {
-	n := refusalID(o.Meta().Key)
+	n := unstoredID(o.Meta().Key)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.index.proven == 0 {
 		return ErrNoSpace
 	}
-	s.refusals.add(n, max(minRefusals, len(s.index.slots)))
+	s.refusals.add(n, max(minRemembered, len(s.index.slots)))
 	return ErrUnproven
 }

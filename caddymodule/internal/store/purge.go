@@ -38,6 +38,7 @@ type purges struct {
 	prefixLens []int   // the distinct lengths of the prefixes in latest
 	unswept    []purge // oldest first: those whose files may still exist
 	unwritten  []purge // those not yet in the journal
+	sampled    Epoch   // the newest prefix that a sweep has looked for
 	forgotten  Epoch   // the newest one dropped from latest
 }
 
@@ -49,8 +50,12 @@ func (p *purges) add(next purge) {
 	}
 	p.latest[next.Target] = max(next.epoch, p.latest[next.Target])
 	p.unswept = append(p.unswept, next)
-	if next.Prefix && !slices.Contains(p.prefixLens, len(next.Path)) {
-		p.prefixLens = append(p.prefixLens, len(next.Path))
+	p.noteLength(next.Target)
+}
+
+func (p *purges) noteLength(target Target) {
+	if target.Prefix && !slices.Contains(p.prefixLens, len(target.Path)) {
+		p.prefixLens = append(p.prefixLens, len(target.Path))
 	}
 }
 
@@ -72,17 +77,21 @@ func (p *purges) mayCover(key Key, since Epoch) bool {
 func (p *purges) forget(before Epoch) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if len(p.unswept) > 0 {
-		before = min(before, p.unswept[0].epoch)
+	unswept := map[Target]bool{}
+	for _, each := range p.unswept {
+		unswept[each.Target] = true
 	}
+	p.prefixLens = nil
 	for target, epoch := range p.latest {
-		if epoch < before {
+		if epoch < before && !unswept[target] {
 			p.forgotten = max(p.forgotten, epoch)
 			delete(p.latest, target)
+		} else {
+			p.noteLength(target)
 		}
 	}
 	if len(p.latest) == 0 {
-		p.latest, p.prefixLens = nil, nil
+		p.latest = nil // a map never shrinks
 	}
 }
 
@@ -134,7 +143,7 @@ func (s *Store) Purge(targets ...Target) error {
 	s.mu.Unlock()
 
 	for _, target := range targets {
-		s.sweepFile(Key{Namespace: target.Namespace, Key: httpcache.Key{Path: target.Path}}.id())
+		_, _ = s.sweepFile(Key{Namespace: target.Namespace, Key: httpcache.Key{Path: target.Path}}.id()) // the janitor tries again
 	}
 	err := s.commitPurges(epoch)
 	s.wakeJanitor()

@@ -16,6 +16,9 @@ const (
 	folderOverhead = (shardCount + 4) * blockSize
 )
 
+// purgeRoom is left free whatever min_free says, since a purge must be written down.
+const purgeRoom = 1 << 20
+
 // footprint is the disk that o takes with so many parts. Parts do not start on
 // block boundaries, so each may touch one block more.
 func (o *Object) footprint(parts int) int64 {
@@ -31,7 +34,7 @@ func (o *Object) footprint(parts int) int64 {
 // Fits reports whether an object of this size could be stored if all others made way.
 func (s *Store) Fits(size int64) bool {
 	s.mu.Lock()
-	room, minFree, used := s.limits.MaxSize, s.limits.MinFree, s.used
+	room, minFree, used := s.limits.MaxSize, max(s.limits.MinFree, purgeRoom), s.used
 	s.mu.Unlock()
 	// Reserving in steps would empty the cache before it found the disk too small.
 	if size > reserveKnown*PartSize {
@@ -127,7 +130,7 @@ func (s *Store) mustFree(n int64) int64 {
 		return n // the total is not known yet, so it must not grow
 	}
 	s.mu.Lock()
-	minFree := s.limits.MinFree
+	minFree := max(s.limits.MinFree, purgeRoom)
 	s.mu.Unlock()
 	if free, known := freeSpace(s.dir); known {
 		return minFree + s.promised.Load()*PartSize + n - free

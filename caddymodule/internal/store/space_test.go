@@ -109,7 +109,7 @@ func hitRatios(requests int, capacity int64) (ours, lru float64) {
 		n := id{path: object}
 		if e := x.get(n); e != nil {
 			ours++
-			x.recordUse(e)
+			x.recordVisit(e)
 		} else {
 			e, probation := entry{id: n, size: size, queue: x.queueFor(n)}, size
 			if e.proven() {

@@ -64,6 +64,7 @@ type Store struct {
 	limits    Limits
 	index     *index
 	refusals  ghosts // objects that got ErrUnproven
+	glances   ghosts // objects whose last miss was no visit
 	memory    memory
 	purges    purges
 	stuck     map[id]int64 // files that could not be unlinked, and their sizes

@@ -271,5 +271,6 @@ func (w *Writer) Close() error {
 		err = errors.Join(err, w.object.hold(-w.reserved, 0))
 		w.addReserved(-w.reserved)
 	}
+	w.object.restoreMark()
 	return err
 }
