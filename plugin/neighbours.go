@@ -24,7 +24,7 @@ var passive = []string{"tls", "minimal", "transfer", "loop", "view"}
 // the plugin that follows geoedge, because a configuration does not list
 // one whose name differs from its directive.
 func neighboursIn(config *dnsserver.Config, following plugin.Handler) authority.Neighbours {
-	n := authority.Neighbours{Shuffles: config.Handler("loadbalance") != nil}
+	n := authority.Neighbours{Shuffles: config.Handler("loadbalance") != nil, FollowsCNAME: followsCNAME}
 	if dnssec, ok := config.Handler("dnssec").(signer); ok {
 		n.Sign = signWith(dnssec)
 	}
@@ -49,6 +49,11 @@ func neighboursIn(config *dnsserver.Config, following plugin.Handler) authority.
 		n.Later = append(n.Later, authority.Plugin{Name: following.Name(), Zones: backendZones(following)})
 	}
 	return n
+}
+
+func followsCNAME(ctx context.Context) bool {
+	followed, _ := ctx.Value(dnsserver.LoopKey{}).(int)
+	return followed > 0
 }
 
 // backendZones returns the zones of file, auto, secondary or dynupdate, and nil for another plugin.

@@ -45,9 +45,15 @@ func (q *query) fromOwnBackend() bool {
 	return outer != nil && outer.authority == q.authority
 }
 
-// reportScope narrows the scope of a reply that will hold this query's answer.
-func (q *query) reportScope() {
-	if outer := q.waiting(); outer != nil && outer.authority != q.authority {
+// passScopeOn narrows the scope of a reply that will hold this query's answer. A server block
+// without geoedge would send that reply with scope 0, for everyone. It is refused the addresses, and
+// so sends its CNAME alone, which the resolver follows.
+func (q *query) passScopeOn() {
+	followsCNAME := q.authority.neighbours.FollowsCNAME
+	switch outer := q.waiting(); {
+	case outer == nil && followsCNAME != nil && followsCNAME(q.ctx):
+		q.reply.Rcode, q.reply.Answer = dns.RcodeRefused, nil
+	case outer != nil && outer.authority != q.authority:
 		outer.scope = max(outer.scope, q.scope)
 	}
 }

@@ -18,6 +18,8 @@ type Neighbours struct {
 	Preempts bool     // one between dnssec and geoedge, such as template, gives answers of its own
 	Shuffles bool     // loadbalance is among them
 
+	// FollowsCNAME reports whether a query was made by a plugin of this process, for the target of a CNAME.
+	FollowsCNAME func(context.Context) bool
 	// Sign returns the records, followed by their signatures. It is nil without dnssec.
 	Sign func(context.Context, dns.ResponseWriter, ...dns.RR) []dns.RR
 	// Label tells the metadata plugin of a choice. It is nil without that plugin.

@@ -110,7 +110,7 @@ func (q *query) write() (int, error) {
 		q.echoSubnet()
 	}
 	if q.scope > 0 {
-		q.reportScope()
+		q.passScopeOn()
 	}
 	return dns.RcodeSuccess, q.writer.WriteMsg(&q.reply)
 }

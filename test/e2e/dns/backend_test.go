@@ -155,3 +155,13 @@ func TestCNAMEIntoAnotherServerBlockKeepsItsScope(t *testing.T) {
 		equal(t, "scope", scope(t, reply), 24)
 	}
 }
+
+func TestCNAMEFromABlockWithoutGeoedgeSharesNoAddress(t *testing.T) {
+	server := newServer(t)
+	write(t, server, "zone", "@ 60 SOA ns hostmaster 1 1 1 1 1\nwww 60 CNAME "+media+".\n")
+	server.Start(standalone(threeEdges) + "example.net {\nbind {$IP}\nfile zone\n}")
+	reply := server.Ask("www.example.net", dns.TypeA, tokyo)
+	equal(t, "rcode", reply.Rcode, dns.RcodeSuccess)
+	equal(t, "answer", text(reply.Answer), "www.example.net. 60 CNAME "+media+".")
+	expect(t, server, tokyo, sin+" 30")
+}
