@@ -15,6 +15,7 @@ import (
 // hooks give an instance what it needs of Caddy.
 var hooks = instance.Hooks{
 	Steady: keepDeadlineArmed, Sendfile: allowSendfile, Exiting: caddy.Exiting, CertificateEnd: certificateEnd,
+	Proxied: func(ctx context.Context) bool { return caddyhttp.GetVar(ctx, caddyhttp.TrustedProxyVarKey) == true },
 	SkipLog: func(ctx context.Context) { caddyhttp.SetVar(ctx, caddyhttp.LogSkipVar, true) },
 	OriginalURL: func(ctx context.Context) *url.URL {
 		original, _ := ctx.Value(caddyhttp.OriginalRequestCtxKey).(http.Request)

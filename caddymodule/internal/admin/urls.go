@@ -6,10 +6,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/geoedge/geoedge/caddymodule/internal/httpcache"
 	"github.com/geoedge/geoedge/caddymodule/internal/instance"
 	"github.com/geoedge/geoedge/caddymodule/internal/peers"
 )
@@ -151,10 +154,20 @@ func (a API) warmOne(ctx context.Context, result *URLResult) {
 		return
 	}
 	result.Result = Warmed
-	for _, edge := range in.Member.Warm(ctx, key, http.Header{"Accept": {browserAccept}}) {
+	for _, edge := range in.Member.Warm(ctx, key, browserHeader(in, result.URL)) {
 		result.Edges = append(result.Edges, EdgeResult(edge))
 		if !edge.Outcome.OK() && result.Error == "" {
 			result.fail(fmt.Errorf("%s: %s", cmp.Or(edge.Peer, "this edge"), edge.Error))
 		}
 	}
+}
+
+// browserHeader describes a browser that opens a URL. A bare path is at the site's own name.
+func browserHeader(in *instance.Instance, text string) http.Header {
+	u, err := url.Parse(text)
+	if err != nil || u.Host == "" {
+		u = &url.URL{Scheme: "https", Host: in.Config.Peers.Names[0]}
+	}
+	host := strings.TrimSuffix(strings.ToLower(u.Host), map[string]string{"http": ":80", "https": ":443"}[u.Scheme])
+	return http.Header{"Accept": {browserAccept}, httpcache.SchemeField: {u.Scheme}, httpcache.HostField: {host}}
 }

@@ -25,7 +25,7 @@ func (q *request) acquire() (*reader, error) {
 	if object == nil {
 		return q.acquireCold(at)
 	}
-	uses := q.fetcher.uses(object.Meta(), q.now)
+	uses := q.fetcher.uses(at, object.Meta(), q.now)
 	if uses.Fresh && (object.Complete() || !ns.inFlight(at.key)) {
 		return q.newReader(object, Hit), nil
 	}
@@ -33,6 +33,7 @@ func (q *request) acquire() (*reader, error) {
 	if err := q.fetcher.prepareSent(); err != nil {
 		return nil, err
 	}
+	q.alone = q.cache.config.ForOneVisitor(copyOf(object.Meta()))
 	if q.warm || !uses.IfError || !q.holdsAllWanted(object) {
 		uses = httpcache.Uses{}
 	}
@@ -97,11 +98,19 @@ func (q *request) waitFor(f *flight, timeout <-chan time.Time) error {
 // takeResult takes a request's share of a flight that is done.
 func (q *request) takeResult(f *flight, leads bool) (*reader, error) {
 	res := &f.result
+	if err := q.fetcher.tell(res.vary); err != nil {
+		return nil, err
+	}
 	switch {
 	case !leads && q.fetcher.variant(res.vary) != f.fetcher.variant(res.vary):
 		return nil, errSuperseded
 	case res.err != nil:
 		return nil, res.err
+	case !leads && res.fill != nil && q.cache.config.ForOneVisitor(copyOf(res.fill.object.Meta())):
+		q.alone = true
+		return nil, errSuperseded
+	case !leads && res.fill == nil && f.head && !q.head:
+		return nil, errSuperseded // the whole may be stored, where a part could not
 	case res.fill == nil && (!leads || q.warm) && q.cache.Namespace.store.TurnedAway(q.fetcher.key):
 		return nil, errSuperseded // a second request earns it a place
 	case res.fill == nil && !leads:
@@ -130,7 +139,7 @@ func (q *request) bypass() (*reader, error) {
 	if q.cache.Namespace.traffic.PassingIsFull() {
 		return nil, origin.ErrPassing
 	}
-	reply := q.fetcher.fetch(q.ctx, q.firstRange(), origin.Copy{})
+	reply := q.fetcher.fetchForVisitor(q.ctx, q.firstRange(), origin.Copy{})
 	if reply.Outcome != origin.Content {
 		return nil, q.fetcher.replyError(reply)
 	}

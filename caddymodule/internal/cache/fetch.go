@@ -2,7 +2,10 @@ package cache
 
 import (
 	"context"
+	"maps"
 	"net/http"
+	"slices"
+	"strings"
 	"time"
 
 	"go.uber.org/zap"
@@ -12,32 +15,64 @@ import (
 	"github.com/geoedge/geoedge/caddymodule/internal/store"
 )
 
-// fetcher names an object, and asks the origins for it as one client would. After
-// prepareSent it never changes, and only unsent is the request's, so a copy may outlive that.
+// fetcher names an object, and asks the origins for it as one visitor would. A copy may outlive
+// the request once it has its own visitor.Header.
 type fetcher struct {
 	ns       *Namespace
 	config   *Config
-	key      store.Key        // without a variant
-	client   http.Header      // until sent is set
+	key      store.Key // without a variant
+	method   string
+	visitor  httpcache.Visitor
 	sent     httpcache.Fields // set late, since a plain hit needs none
-	unsent   http.Header      // the client's, if any header may select a variant; a flight has a copy
+	learnt   bool             // a reply's Vary made it ask again
 	shield   origin.Shield
 	recheck  bool      // it has reason to think that a remembered "not found" is out of date
 	since    time.Time // what was confirmed before this must be confirmed again
+	waiting  func() int
 	onStored func(Stored)
 }
 
-func (f *fetcher) prepareSent() (err error) {
-	if f.sent == nil {
-		if f.sent, err = f.config.Sent(f.client); err == nil {
-			f.client = nil
-		}
+func (f *fetcher) prepareSent() error {
+	if f.sent != nil {
+		return nil
 	}
+	return f.tell("")
+}
+
+// tell settles what the origin is told: what it always is, and the headers that vary names.
+func (f *fetcher) tell(vary string) (err error) {
+	f.sent, err = f.config.Sent(f.visitor, f.key.Path, vary)
 	return err
 }
 
 func (f *fetcher) ask(ctx context.Context, r httpcache.Range, held origin.Copy) *origin.Reply {
-	return f.config.Origins.Fetch(ctx, origin.Request{Key: f.key.Key, Sent: f.sent, Range: r, Shield: f.shield, Copy: held, Recheck: f.recheck, Since: f.since})
+	return f.config.Origins.Fetch(ctx, origin.Request{
+		Key: f.key.Key, Method: f.method, Sent: f.sent, Range: r, Shield: f.shield, Copy: held,
+		Recheck: f.recheck, Since: f.since, Forwards: len(f.config.ForwardHeaders) > 0, Waiting: f.waiting,
+	})
+}
+
+// maxLessons bounds the requests to a site whose Vary names further headers each time.
+const maxLessons = 3
+
+// fetchForVisitor is fetch, but asks a site again if its Vary names a header that the visitor
+// has and it was not sent.
+func (f *fetcher) fetchForVisitor(ctx context.Context, r httpcache.Range, held origin.Copy) *origin.Reply {
+	reply := f.fetch(ctx, r, held)
+	for range maxLessons {
+		if !f.config.Site || reply.Failing() {
+			break
+		}
+		before := f.sent
+		_ = f.tell(strings.Join(append([]string{f.config.Selectors("", before)}, reply.Header["Vary"]...), ",")) // it has passed once
+		if maps.EqualFunc(before.Header(), f.sent.Header(), slices.Equal) {
+			break
+		}
+		reply.Close()
+		f.learnt, held.Want = true, origin.AnyVersion
+		reply = f.fetch(ctx, r, held)
+	}
+	return reply
 }
 
 // fetch asks for some version of the object, and never comes back with BadRange. A
@@ -85,8 +120,8 @@ func sameVersion(meta *store.Meta, reply *origin.Reply) bool {
 }
 
 // uses judges a copy. To a recheck, a site's stored error is like a remembered "not found".
-func (f *fetcher) uses(meta *store.Meta, now time.Time) httpcache.Uses {
-	if f.recheck && meta.Header.Status() >= http.StatusBadRequest {
+func (f *fetcher) uses(at place, meta *store.Meta, now time.Time) httpcache.Uses {
+	if f.recheck && meta.Header.Status() >= http.StatusBadRequest || at.contradicts(meta) {
 		return httpcache.Uses{}
 	}
 	if meta.Freshness.Checked.Before(f.since) {

@@ -19,6 +19,8 @@ type flight struct {
 	at      place
 	epoch   store.Epoch
 	old     *store.Object // the copy that it revalidates, or nil
+	alone   bool          // nobody may join it
+	head    bool          // its leader wants no bytes
 
 	waiters int // under Namespace.mu; the flight itself counts until it is done
 	done    chan struct{}
@@ -48,16 +50,21 @@ func (q *request) join(at place, old *store.Object) (f *flight, leads bool) {
 	ns := q.cache.Namespace
 	ns.mu.Lock()
 	defer ns.mu.Unlock()
-	if f := ns.flights[at.key]; f != nil && !ns.store.MayBePurged(at.key, f.epoch) {
+	if f := ns.flights[at.key]; f != nil && !q.alone && !ns.store.MayBePurged(at.key, f.epoch) {
 		f.waiters++
 		return f, false
 	}
-	f = &flight{fetcher: q.fetcher, first: q.firstRange(), now: q.now, at: at, epoch: ns.store.Epoch(), old: old, waiters: 2, done: make(chan struct{})}
-	f.fetcher.unsent = f.fetcher.unsent.Clone()
+	f = &flight{fetcher: q.fetcher, first: q.firstRange(), now: q.now, at: at, epoch: ns.store.Epoch(), old: old, alone: q.alone, head: q.head, waiters: 2, done: make(chan struct{})}
+	f.fetcher.visitor.Header, f.fetcher.waiting = q.fetcher.visitor.Header.Clone(), f.waiting
+	if turned := time.Unix(0, at.turned); at.turned > 0 && turned.After(f.fetcher.since) {
+		f.fetcher.since = turned // for the shield
+	}
 	if old != nil {
 		old.Retain()
 	}
-	ns.flights[at.key] = f
+	if !f.alone {
+		ns.flights[at.key] = f
+	}
 	go f.run()
 	return f, true
 }
@@ -77,7 +84,7 @@ func (f *flight) leave() {
 func (f *flight) run() {
 	var d *download
 	ctx, _ := origin.Yielding(f.fetcher.config.Context, f.deserted) // the reply outlives this call
-	if f.superseded() {
+	if !f.alone && f.superseded() {
 		f.result.err = errSuperseded
 	} else if f.result, d = f.apply(f.ask(ctx)); f.result.err != nil && ctx.Err() != nil {
 		f.result.err = errSuperseded // for whoever joined as it yielded
@@ -105,6 +112,12 @@ func (f *flight) deserted() bool {
 	return f.waiters == 1 && !isClosed(f.done)
 }
 
+func (f *flight) waiting() int {
+	f.fetcher.ns.mu.Lock()
+	defer f.fetcher.ns.mu.Unlock()
+	return f.waiters - 1
+}
+
 // superseded reports whether another flight ended between the leader's lookup and its join.
 func (f *flight) superseded() bool {
 	at, object, _ := f.fetcher.lookup(f.fetcher.ns.store.Peek)
@@ -112,7 +125,7 @@ func (f *flight) superseded() bool {
 		return at != f.at
 	}
 	defer object.Release()
-	return object != f.old || f.fetcher.uses(object.Meta(), f.now).Fresh
+	return object != f.old || f.fetcher.uses(at, object.Meta(), f.now).Fresh
 }
 
 func (f *flight) ask(ctx context.Context) *origin.Reply {
@@ -123,12 +136,12 @@ func (f *flight) ask(ctx context.Context) *origin.Reply {
 			held.Want = origin.NewerVersion
 		}
 	}
-	reply := f.fetcher.fetch(ctx, f.first, held)
+	reply := f.fetcher.fetchForVisitor(ctx, f.first, held)
 	held.Want = origin.AnyVersion
 	if etag := reply.Header.Get("Etag"); reply.Outcome == origin.NotModified && etag != "" && !httpcache.WeakMatch(etag, held.Header.Get("Etag")) {
 		reply = f.fetcher.fetch(ctx, f.first, held) // it vouched for some other version
 	}
-	if f.needsWhole(reply) {
+	if !f.head && f.needsWhole(reply) {
 		reply.Close()
 		reply = f.fetcher.fetch(ctx, httpcache.Whole, held)
 	}

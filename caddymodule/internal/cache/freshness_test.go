@@ -113,7 +113,7 @@ func TestOldCopyIsServedOnlyWhereAllowed(t *testing.T) {
 				for _, r := range e.getAll(3, "/a") {
 					r.is(200, "REVALIDATED", body)
 				}
-				e.wantRequests(3)
+				e.wantRequests(4) // one is the repeat of the slow request
 			}, func(e *edge) { e.options.Lifetimes.Stale = c.stale })
 		})
 	}

@@ -16,6 +16,7 @@ import (
 const (
 	allowedMethods   = "GET, HEAD, OPTIONS"
 	conditionHeaders = "Range, If-Range, If-Match, If-None-Match, If-Modified-Since, If-Unmodified-Since"
+	preflightHeaders = "Access-Control-Request-Method, Access-Control-Request-Headers, Access-Control-Request-Private-Network"
 	exposedHeaders   = "Accept-Ranges, Content-Length, Content-Range, ETag"
 
 	// defaultPolicy lets a file that is opened in its own tab show, and run nothing.
@@ -54,7 +55,7 @@ func (c *Cache) SetDefaultHeaders(h http.Header) {
 
 // offerPolicy is for what a web site decides itself, even by saying nothing.
 func (c *Cache) offerPolicy(w *headerWriter, name, value string) {
-	if !c.config.AllHeaders {
+	if !c.config.Site {
 		w.offer(name, value)
 	}
 }
@@ -126,7 +127,7 @@ func (q *request) setObjectHeaders(h http.Header, rd *reader, answer httpcache.A
 		}
 		return
 	}
-	if _, typed := h["Content-Type"]; !typed && q.cache.config.AllHeaders && !q.opts.AsShield {
+	if _, typed := h["Content-Type"]; !typed && q.cache.config.Site && !q.opts.AsShield {
 		h["Content-Type"] = nil // as the site has it, and without net/http's guess
 	}
 	setFraming(&w, rd.meta.Header, rd.meta.Size, answer, b)
@@ -153,7 +154,7 @@ func (q *request) setBrowserHeaders(w *headerWriter, meta *store.Meta, age int64
 			w.offer("Date", originDate(meta)) // with today's, a browser would count the age twice
 		case !rules.Passes(name):
 		case slices.Contains(httpcache.LocationFields, name):
-			w.offer(name, httpcache.Locate(value, q.received))
+			w.offer(name, q.fetcher.visitor.Locate(value))
 		case w.header[name] == nil:
 			w.offer(name, value)
 			last = name

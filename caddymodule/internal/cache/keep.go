@@ -15,7 +15,10 @@ import (
 // keep stores the start of a new version, if it can.
 func (f *flight) keep(reply *origin.Reply) (result, *download) {
 	meta := f.fetcher.describe(reply)
-	vary := f.fetcher.config.Selectors(meta.Header)
+	vary := f.fetcher.selectors(reply)
+	if reply.Status != http.StatusOK && !reply.Failing() && f.at.generation != "" {
+		f.noteTurn(meta)
+	}
 	varyMarker := f.placeVariant(meta, vary)
 	// The bytes before the reply's first part boundary are left out.
 	span := httpcache.Span{Start: partStart(reply.Span.Start + store.PartSize - 1), End: reply.Span.End}
@@ -23,6 +26,9 @@ func (f *flight) keep(reply *origin.Reply) (result, *download) {
 	if err != nil {
 		if !reply.Failing() || reply.GoneAtSource {
 			f.removeOld(f.replacesAll(meta, vary))
+		}
+		if varyMarker != nil && !reply.Failing() && (f.fetcher.learnt || f.at.generation != "") {
+			f.storeVaryMarker(varyMarker) // so that the next visitor's headers are sent at once
 		}
 		return result{vary: vary, reply: reply}, nil
 	}
@@ -32,7 +38,7 @@ func (f *flight) keep(reply *origin.Reply) (result, *download) {
 		status = Expired
 		f.old.Remove() // in case it was at another key
 	}
-	d := fill.begin(f.fetcher.reporting(reply.Status), span)
+	d := fill.begin(f.fetcher.reporting(meta), span)
 	d.completed = reply.Size == 0 // as most redirects are
 	d.connect(reply, writer)
 	if reply.NoStore {
@@ -53,11 +59,15 @@ func (f *flight) create(meta *store.Meta, reply *origin.Reply, span httpcache.Sp
 }
 
 // reporting returns a fetcher whose onStored says that the object is an error page, if it is.
-func (f *fetcher) reporting(status int) *fetcher {
-	if f.onStored == nil || status < http.StatusBadRequest {
-		return f
+func (f *fetcher) reporting(meta *store.Meta) *fetcher {
+	changed, status := *f, meta.Header.Status()
+	changed.waiting = nil
+	if f.config.ForOneVisitor(copyOf(meta)) {
+		changed.onStored = nil // no peer could serve it
 	}
-	changed := *f
+	if changed.onStored == nil || status < http.StatusBadRequest {
+		return &changed
+	}
 	changed.onStored = func(stored Stored) {
 		stored.Header.Set(httpcache.StatusField, strconv.Itoa(status))
 		f.onStored(stored)

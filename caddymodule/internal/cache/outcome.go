@@ -2,6 +2,7 @@ package cache
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/geoedge/geoedge/caddymodule/internal/httpcache"
 	"github.com/geoedge/geoedge/caddymodule/internal/origin"
@@ -10,27 +11,27 @@ import (
 // apply acts on the reply. It returns the flight's result, and the download to run, if any.
 func (f *flight) apply(reply *origin.Reply) (result, *download) {
 	ns := f.fetcher.ns
-	httpcache.KeepVarying(reply.Header, f.at.vary)
 	switch {
 	case ns.store.MayBePurged(f.at.key, f.epoch):
 		reply.Close()
 		return result{err: errSuperseded}, nil
-	case reply.Failing() && !reply.GoneAtSource && f.old != nil && f.fetcher.uses(f.old.Meta(), f.now).IfError:
+	case reply.Failing() && !reply.GoneAtSource && f.old != nil && f.fetcher.uses(f.at, f.old.Meta(), f.now).IfError:
 		reply.Close() // a site's error page comes second to the old copy
 	case reply.Outcome == origin.Content:
 		return f.keep(reply)
 	case reply.Outcome == origin.NotModified:
 		return f.refresh(reply), nil
 	case reply.Outcome == origin.Gone:
-		f.removeOld(httpcache.Vary(reply.Header, f.fetcher.sent) == "")
-		n, vary := negativeEntry{epoch: f.epoch, checked: reply.Checked.UnixNano()}, f.fetcher.refusalVary(reply)
+		mayBeStranger := f.old == nil && len(f.fetcher.config.ForwardHeaders) > 0
+		f.removeOld(httpcache.Vary(reply.Header, f.fetcher.sent) == "" && !mayBeStranger)
+		n, vary := negativeEntry{epoch: f.epoch, checked: reply.Checked.UnixNano()}, f.fetcher.selectors(reply)
 		if vary != "" {
 			n.sent = hashSent(f.fetcher.sent)
 		}
 		ns.remember(f.fetcher.key, n, f.fetcher.config.MissingTTL)
 		return result{vary: vary, err: f.fetcher.replyError(reply)}, nil
 	case reply.Outcome == origin.Refused:
-		return result{vary: f.fetcher.refusalVary(reply), err: reply.Err}, nil
+		return result{vary: f.fetcher.selectors(reply), err: reply.Err}, nil
 	case reply.GoneAtSource:
 		f.removeOld(true)
 	}
@@ -40,13 +41,13 @@ func (f *flight) apply(reply *origin.Reply) (result, *download) {
 // replyError says why a reply has no content.
 func (f *fetcher) replyError(reply *origin.Reply) error {
 	if reply.Outcome == origin.Gone {
-		return notFound(Miss, f.refusalVary(reply) != "")
+		return notFound(Miss, f.selectors(reply) != "")
 	}
 	return cmp.Or(reply.Err, errChanged)
 }
 
-func (f *fetcher) refusalVary(reply *origin.Reply) string {
-	return f.config.RefusalVary(reply.Header, f.sent)
+func (f *fetcher) selectors(reply *origin.Reply) string {
+	return f.config.Selectors(strings.Join(reply.Header["Vary"], ","), f.sent)
 }
 
 // removeOld deletes the old copy. Its other variants may go too, by way of their vary marker.
@@ -66,7 +67,7 @@ func (f *flight) removeOld(allVariants bool) {
 func (f *flight) refresh(reply *origin.Reply) result {
 	rules := &f.fetcher.config.Rules
 	header := httpcache.Refresh(f.old.Meta().Header, rules.Keep(reply.Header, f.fetcher.sent))
-	vary := rules.Selectors(header)
+	vary := rules.Selectors(header.Get("Vary"), f.fetcher.sent)
 	f.old.Refresh(reply.Source, header, freshnessOf(header, reply))
 	if !rules.Storable(header) || vary != f.at.vary {
 		f.old.Remove()

@@ -60,7 +60,7 @@ func widen(span httpcache.Span, boundary int64) httpcache.Span {
 func (q *request) firstRange() httpcache.Range {
 	switch {
 	case q.head:
-		return httpcache.Range{Span: httpcache.Span{End: readAhead}}
+		return httpcache.Range{Span: httpcache.Span{End: store.PartSize}}
 	case len(q.ranges) == 0:
 		return httpcache.Whole
 	case q.ranges[0].IsSuffix:

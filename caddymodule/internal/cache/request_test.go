@@ -123,12 +123,12 @@ func TestOnlyWhatIsAllowedCrossesTheEdge(t *testing.T) {
 		e.get("/a?z=1&v=2&a=%31", "Cookie", "id=1", "Authorization", "Bearer x", "Referer", "https://example.org/", "User-Agent", "x",
 			"X-Forwarded-For", "192.0.2.1", "Accept-Encoding", "gzip", "Accept", "text/html,image/webp;q=0.9", "Save-Data", "on").
 			is(200, "MISS", body).has("X-Amz-Meta-Owner", "", "X-Blurhash", "abc", "Strict-Transport-Security", "",
-			"Access-Control-Allow-Origin", "*", "Content-Disposition", "inline", "Vary", "")
+			"Access-Control-Allow-Origin", "*", "Content-Disposition", "inline", "Vary", "Save-Data")
 		want := headerOf("User-Agent", "geoedge-media-cache", "Accept-Encoding", "identity", "Accept", "image/webp,*/*", "Save-Data", "on")
 		if got := e.origin.last(); !reflect.DeepEqual(got.Header, want) || got.URL.String() != "http://first.test/bucket/a?a=1&v=2" {
 			t.Errorf("the origin was sent %v with %v", got.URL, got.Header)
 		}
-		e.get("/a?a=1&v=2&z=9").is(200, "HIT", body)
+		e.get("/a?a=1&v=2&z=9", "Save-Data", "on").is(200, "HIT", body)
 		e.get("/a?a=1&v=3").is(200, "MISS", body)
 	}, func(e *edge) {
 		e.options.Query, e.options.PassHeaders, e.options.ForwardHeaders = []string{"v", "a"}, []string{"X-Blurhash"}, []string{"Save-Data"}
@@ -180,17 +180,17 @@ func TestVariants(t *testing.T) {
 	})
 }
 
-func TestForwardedHeaderSplitsOnlyUnderVary(t *testing.T) {
+func TestAForwardedHeaderSelectsWithOrWithoutVary(t *testing.T) {
 	onEdge(t, func(e *edge) {
 		e.origin.vary = func(r *http.Request) string { return r.Header.Get("Accept-Language") }
 		plain, german := e.origin.put("/a", 100, "Vary", "Accept-Language"), e.origin.put("/ade", 200, "Vary", "Accept-Language")
-		same := e.origin.put("/b", 300)
+		same, other := e.origin.put("/b", 300), e.origin.put("/bde", 400)
 		for _, status := range []string{"MISS", "HIT"} {
 			e.get("/a").is(200, status, plain).has("Vary", "Accept-Language")
 			e.get("/a", "Accept-Language", "de").is(200, status, german)
 		}
 		e.get("/b").is(200, "MISS", same)
-		e.get("/b", "Accept-Language", "de").is(200, "HIT", same)
+		e.get("/b", "Accept-Language", "de").is(200, "MISS", other).has("Vary", "Accept-Language")
 	}, func(e *edge) { e.options.ForwardHeaders = []string{"Accept-Language"} })
 }
 

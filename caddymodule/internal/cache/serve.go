@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -19,6 +20,9 @@ type Options struct {
 	// AsShield answers another edge, which needs the origin's own freshness headers
 	// and Age rather than those meant for browsers.
 	AsShield bool
+
+	// Proxied says that the request came through a trusted proxy, which names the viewer's scheme and host.
+	Proxied bool
 
 	// OnStored, if set, is called when a download that this request began has made
 	// an object complete. No client waits for it.
@@ -62,10 +66,10 @@ const (
 type request struct {
 	cache      *Cache
 	ctx        context.Context
-	received   *http.Request // or nil, for a Warm
 	header     http.Header
 	opts       Options
 	head, warm bool
+	alone      bool // the object is made for each visitor, so it shares no flight
 	ranges     []httpcache.Range
 	fetcher    fetcher
 
@@ -74,40 +78,45 @@ type request struct {
 	epoch store.Epoch // and in which epoch
 }
 
-func (c *Cache) newRequest(ctx context.Context, key httpcache.Key, header http.Header, opts Options) request {
-	q := request{cache: c, ctx: ctx, header: header, opts: opts, fetcher: fetcher{
+func (c *Cache) newRequest(ctx context.Context, key httpcache.Key, visitor httpcache.Visitor, opts Options) request {
+	q := request{cache: c, ctx: ctx, header: visitor.Header, opts: opts, fetcher: fetcher{
 		ns: c.Namespace, config: &c.config, key: store.Key{Namespace: c.Namespace.name, Key: key},
-		client: header, shield: opts.Shield, onStored: opts.OnStored,
+		visitor: visitor, shield: opts.Shield, onStored: opts.OnStored,
 	}}
 	if c.config.TrustedSince != nil {
 		q.fetcher.since = c.config.TrustedSince()
-	}
-	if c.config.AllVary {
-		q.fetcher.unsent = header
 	}
 	return q
 }
 
 // Serve answers a request. It returns nil, an *Error or ErrBroken.
 func (c *Cache) Serve(w http.ResponseWriter, r *http.Request, opts Options) error {
-	if r.Method == http.MethodOptions {
+	// A preflight needs no signed link, so it must not get an answer of the origin's.
+	if r.Method == http.MethodOptions && (!c.config.Site || c.config.Presigned) {
 		c.preflight(w)
 		return nil
 	}
 	key, err := c.Key(r.URL)
-	header, asked := r.Header, origin.Request{}
+	visitor, asked := httpcache.NewVisitor(r, opts.Proxied || opts.AsShield), origin.Request{}
 	if opts.AsShield {
-		header, asked = origin.ReadShieldHeaders(header)
+		visitor.Header, asked = origin.ReadShieldHeaders(r.Header)
 	}
-	q := c.newRequest(r.Context(), key, header, opts)
-	q.received, q.fetcher.recheck = r, asked.Recheck
+	q := c.newRequest(r.Context(), key, visitor, opts)
+	q.fetcher.recheck = asked.Recheck
 	if asked.Since.After(q.fetcher.since) {
 		q.fetcher.since = asked.Since
 	}
-	if q.head = r.Method == http.MethodHead; r.Method != http.MethodGet && !q.head {
+	switch r.Method {
+	case http.MethodGet:
+	case http.MethodHead:
+		q.head = true
+	case http.MethodOptions:
+		q.phase, q.header, q.fetcher.method, q.fetcher.shield = phaseBypass, nil, r.Method, nil
+		err = cmp.Or(err, q.fetcher.tell(preflightHeaders))
+	default:
 		err = errMethod
 	}
-	if values := r.Header["Range"]; err == nil && len(values) == 1 && !q.head {
+	if values := q.header["Range"]; err == nil && len(values) == 1 && !q.head {
 		q.ranges, err = httpcache.ParseRanges(values[0])
 	}
 	if err == nil {

@@ -10,20 +10,27 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/geoedge/geoedge/caddymodule/internal/httpcache"
 )
 
+// exampleCom is how requests reach the edge, unless they name a host.
+var exampleCom = headerOf("X-Forwarded-Proto", "http", "X-Forwarded-Host", "example.com")
+
 // webSite is an origin whose one handler a test replaces.
 type webSite struct {
 	handler http.HandlerFunc
+	mu      sync.Mutex
 	asked   []*http.Request
 }
 
 func (s *webSite) RoundTrip(req *http.Request) (*http.Response, error) {
+	s.mu.Lock()
 	s.asked = append(s.asked, req)
+	s.mu.Unlock()
 	w := httptest.NewRecorder()
 	s.handler(w, req)
 	resp := w.Result()
@@ -76,8 +83,10 @@ func TestASitesStatusesAndTheirLifetimes(t *testing.T) {
 		{200, nil, time.Minute, "no-cache"},
 		{200, []string{"Content-Type", "application/atom+xml; charset=utf-8"}, time.Minute, "no-cache"},
 		{200, []string{"Content-Type", "application/json", "Cache-Control", "public"}, time.Minute, "no-cache"},
-		{200, []string{"Content-Type", "image/svg+xml"}, 2 * day, "public, max-age=31536000"},
-		{200, []string{"Content-Type", "text/css"}, 2 * day, "public, max-age=172800"},
+		{200, []string{"Content-Type", "image/svg+xml"}, 2 * day, ""},
+		{200, []string{"Content-Type", "text/css"}, 2 * day, ""},
+		{200, []string{"Content-Type", "text/plain", "Cdn-Cache-Control", "max-age=600"}, 10 * time.Minute, ""},
+		{200, []string{"Content-Type", "application/x-mpegURL"}, time.Second, "no-cache"},
 		{200, []string{"Cache-Control", "max-age=600"}, 10 * time.Minute, "max-age=600"},
 		{301, []string{"Content-Type", "image/png"}, time.Minute, "no-cache"},
 		{302, nil, 0, "no-cache"},
@@ -96,7 +105,7 @@ func TestASitesStatusesAndTheirLifetimes(t *testing.T) {
 				if c.fresh > 0 {
 					e.restart()
 					time.Sleep(c.fresh - time.Second)
-					e.get("//").is(c.status, "HIT", body)
+					e.get("/").is(c.status, "HIT", body)
 					time.Sleep(time.Second)
 				}
 				e.get("/").is(200, "", next)
@@ -154,17 +163,18 @@ func TestCodingsAreVariants(t *testing.T) {
 		s.compress()
 		for _, status := range []string{"MISS", "HIT"} {
 			for _, c := range [][2]string{{"gzip, deflate, br, zstd", "br"}, {"", "identity"}, {"X-GZIP, br;q=0", "gzip"}, {"zstd;q=0.5", "zstd"}} {
-				e.get("/a", "Accept-Encoding", c[0]).is(200, status, []byte(c[1])).has("Vary", "Accept-Encoding")
+				e.get("/a", "Accept-Encoding", c[0]).is(200, status, []byte(c[1])).has("Vary", map[bool]string{true: "Accept-Encoding"}[c[0] != ""])
 			}
 		}
 		e.get("/a", "Accept-Encoding", "zstd,br,gzip").is(200, "HIT", []byte("br"))
 		e.get("/a", "Accept-Encoding", "deflate").is(200, "HIT", []byte("identity"))
 
-		_, err := e.Warm(e.t.Context(), httpcache.Key{Path: "/warm"}, nil, Options{})
+		_, err := e.Warm(e.t.Context(), httpcache.Key{Path: "/warm"}, exampleCom, Options{})
 		e.must(err)
 		for offer, coding := range map[string]string{"gzip, deflate, br": "br", "gzip": "gzip", "": "identity"} {
 			e.get("/warm", "Accept-Encoding", offer).is(200, "HIT", []byte(coding))
 		}
+		e.get("/warm", "Accept", browserAccept, "Accept-Encoding", "gzip, deflate, br, zstd").is(200, "HIT", []byte("br"))
 	})
 }
 
@@ -195,27 +205,11 @@ func TestACodingThatWasNotAskedForReachesNoClient(t *testing.T) {
 	})
 }
 
-func TestAHeaderThatIsNotSentOnStillSelects(t *testing.T) {
-	onSite(t, func(e *edge, s *webSite) {
-		s.answer(200, "Vary", "cookie, Accept-Language")
-		for _, status := range []string{"MISS", "HIT"} {
-			for _, header := range [][]string{{"Cookie", "secret=1"}, {"Cookie", "secret=2"}, nil, {"Accept-Language", "secret"}} {
-				if r := e.get("/a", header...).has("Vary", "cookie, Accept-Language"); r.status() != status {
-					t.Errorf("%q was a %s", header, r.status())
-				}
-			}
-		}
-		if copies, _ := e.Inspect(httpcache.Key{Path: "/a"}); len(copies) != 4 || strings.Contains(fmt.Sprint(copies, s.asked[0].Header, s.asked[3].Header), "secret") {
-			t.Errorf("stored %+v, after asking with %v", copies, s.asked[0].Header)
-		}
-	})
-}
-
 func TestASitesHeadersPass(t *testing.T) {
 	onSite(t, func(e *edge, s *webSite) {
 		passing := []string{"Strict-Transport-Security", "max-age=1", "Content-Security-Policy", "default-src 'self'", "X-Other", "1"}
 		withheld := []string{"Set-Cookie", "a=1", "Server", "x", "X-Amz-Request-Id", "1", "X-Goog-Hash", "1", "Connection", "x-hop", "X-Hop", "1", "Alt-Svc", "h3"}
-		body := s.answer(200, slices.Concat(passing, withheld, []string{"Etag", `"a"`, "Link", "</a>", "Link", "</b>"})...)
+		body := s.answer(200, slices.Concat(passing, withheld, []string{"Cache-Control", "public", "Etag", `"a"`, "Link", "</a>", "Link", "</b>"})...)
 		for i := 1; i < len(withheld); i += 2 {
 			withheld[i] = ""
 		}
@@ -272,11 +266,11 @@ func TestASiteThroughAShield(t *testing.T) {
 			far.get(fmt.Sprint("/", status)).is(status, "", body).has("Location", "http://example.com/b", "X-Other", "1", "status", "")
 		}
 		s.answer(404)
-		if _, err := far.Warm(far.t.Context(), httpcache.Key{Path: "/404"}, nil, far.opts); !errors.Is(err, ErrNotFound) {
+		if _, err := far.Warm(far.t.Context(), httpcache.Key{Path: "/404"}, exampleCom, far.opts); !errors.Is(err, ErrNotFound) {
 			t.Errorf("warming an error page gave %v", err)
 		}
 		body := s.answer(200)
-		_, err := far.Warm(far.t.Context(), httpcache.Key{Path: "/404"}, nil, far.opts)
+		_, err := far.Warm(far.t.Context(), httpcache.Key{Path: "/404"}, exampleCom, far.opts)
 		far.must(err)
 		far.get("/404").is(200, "HIT", body)
 

@@ -4,23 +4,17 @@ import (
 	"context"
 	"errors"
 	"io"
-	"maps"
 	"net/http"
 
 	"github.com/geoedge/geoedge/caddymodule/internal/httpcache"
 	"github.com/geoedge/geoedge/caddymodule/internal/origin"
 )
 
-// Warm makes the store hold all of a fresh copy of the variant that header selects, and in each
-// common coding if it names none. Its errors include ErrNotFound and ErrNotStored.
+// Warm makes the store hold all of a fresh copy of the variant that header selects, or of the
+// common ones if it leaves that open. Its errors include ErrNotFound and ErrNotStored.
 func (c *Cache) Warm(ctx context.Context, key httpcache.Key, header http.Header, opts Options) (status Status, err error) {
-	if !c.config.Codings || header.Get("Accept-Encoding") != "" {
-		return c.warmVariant(ctx, key, header, opts)
-	}
-	for i, offer := range httpcache.CommonOffers {
-		offering := http.Header{"Accept-Encoding": {offer}}
-		maps.Copy(offering, header)
-		next, err := c.warmVariant(ctx, key, offering, opts)
+	for i, visitor := range c.config.VisitorsToWarm(key.Path, header) {
+		next, err := c.warmVariant(ctx, key, visitor, opts)
 		if err != nil && (i == 0 || !errors.Is(err, origin.ErrCoding)) {
 			return next, err
 		}
@@ -31,9 +25,9 @@ func (c *Cache) Warm(ctx context.Context, key httpcache.Key, header http.Header,
 	return status, nil
 }
 
-func (c *Cache) warmVariant(ctx context.Context, key httpcache.Key, header http.Header, opts Options) (status Status, err error) {
-	q := c.newRequest(ctx, key, header, opts)
-	wantsErrorPage := header.Get(httpcache.StatusField) != ""
+func (c *Cache) warmVariant(ctx context.Context, key httpcache.Key, visitor httpcache.Visitor, opts Options) (status Status, err error) {
+	q := c.newRequest(ctx, key, visitor, opts)
+	wantsErrorPage := visitor.Header.Get(httpcache.StatusField) != ""
 	q.warm, q.fetcher.recheck = true, !wantsErrorPage
 	err = q.run(func(rd *reader) error {
 		defer func() { status = rd.status }()

@@ -1,6 +1,7 @@
 package httpcache
 
 import (
+	"cmp"
 	"net/http"
 	"strings"
 )
@@ -53,7 +54,7 @@ func unchanged(request http.Header, object Fields) bool {
 	if tags := request["If-Match"]; len(tags) > 0 {
 		return anyTag(tags, object.Get("Etag"), strongMatch)
 	}
-	modified, known := modifiedSince(request["If-Unmodified-Since"], object)
+	modified, known := modifiedSince(request["If-Unmodified-Since"], object.Get("Last-Modified"))
 	return !known || !modified
 }
 
@@ -61,7 +62,7 @@ func clientHasIt(request http.Header, object Fields) bool {
 	if tags := request["If-None-Match"]; len(tags) > 0 {
 		return anyTag(tags, object.Get("Etag"), WeakMatch)
 	}
-	modified, known := modifiedSince(request["If-Modified-Since"], object)
+	modified, known := modifiedSince(request["If-Modified-Since"], cmp.Or(object.Get("Last-Modified"), object.Get("Date"))) // RFC 9111, 4.3.2
 	return known && !modified
 }
 
@@ -70,7 +71,7 @@ func rangeApplies(request http.Header, object Fields) bool {
 	return validator == "" || strongMatch(validator, object.Get("Etag")) || validator == object.Get("Last-Modified")
 }
 
-func modifiedSince(dates []string, object Fields) (modified, known bool) {
+func modifiedSince(dates []string, lastModified string) (modified, known bool) {
 	if len(dates) != 1 {
 		return false, false
 	}
@@ -78,7 +79,7 @@ func modifiedSince(dates []string, object Fields) (modified, known bool) {
 	if err != nil {
 		return false, false
 	}
-	last, err := http.ParseTime(object.Get("Last-Modified"))
+	last, err := http.ParseTime(lastModified)
 	return last.After(since), err == nil
 }
 

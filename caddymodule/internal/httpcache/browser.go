@@ -27,18 +27,22 @@ func (r *Rules) BrowserControl(c Copy, age int64) string {
 	}
 	ttl := r.Lifetimes.Default
 	switch {
+	case !stated && c.isManifest() && r.Site:
+		return "no-cache"
 	case !stated && c.isManifest():
 		ttl = manifestTTL
 	case isOK && r.BrowserTTL != Unstated && (r.forces(c.Header) || !c.MustRevalidate && !targeted || c.shareableByAll()):
 		ttl = r.BrowserTTL
 	case stated:
 		return ""
-	case r.PageTTL > 0 && c.isPage(), targeted && c.Lifetime == 0:
+	case r.Site && c.isPage(), targeted && c.Lifetime == 0:
 		return "no-cache"
 	case c.Header.Get("Cache-Control") != "":
 		return ""
 	case !isOK:
 		return "no-cache"
+	case r.Site: // no purge could take back a lifetime that we made up
+		return ""
 	case c.Lifetime != Unstated: // that is for us alone, but browsers should not outlast it
 		ttl = max(0, c.Lifetime-time.Duration(age)*time.Second)
 	case c.isMedia():

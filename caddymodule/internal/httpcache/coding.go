@@ -3,14 +3,43 @@ package httpcache
 import (
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 )
 
 // sentCodings are those that an origin may be asked for.
 var sentCodings = []string{"br", "zstd", "gzip"}
 
-// CommonOffers are the Accept-Encoding classes of nearly all clients, today's browsers first.
-var CommonOffers = []string{"br, zstd, gzip", "br, gzip", "gzip", "identity"}
+// reduceAccept leaves four values, so that browsers share variants.
+func reduceAccept(values []string) string {
+	var avif, webp bool
+	for item := range listItems(values...) {
+		kind, params, _ := strings.Cut(item, ";")
+		kind = strings.TrimSpace(kind)
+		avif = avif || strings.EqualFold(kind, "image/avif") && !refused(params)
+		webp = webp || strings.EqualFold(kind, "image/webp") && !refused(params)
+	}
+	switch {
+	case avif && webp:
+		return "image/avif,image/webp,*/*"
+	case avif:
+		return "image/avif,*/*"
+	case webp:
+		return "image/webp,*/*"
+	}
+	return "*/*"
+}
+
+func refused(params string) bool {
+	for param := range strings.SplitSeq(params, ";") {
+		name, value, _ := strings.Cut(strings.TrimSpace(param), "=")
+		if strings.EqualFold(name, "q") {
+			weight, err := strconv.ParseFloat(value, 64)
+			return err == nil && weight == 0
+		}
+	}
+	return false
+}
 
 // reduceAcceptEncoding drops weights, order and other codings, so that clients share variants.
 func reduceAcceptEncoding(values []string) string {
@@ -42,9 +71,9 @@ func offers(acceptEncoding []string, coding string) (offered bool) {
 // compressions are the registered codings. Any other word is more likely a wrong label.
 var compressions = []string{"br", "zstd", "gzip", "deflate", "compress", "dcb", "dcz"}
 
-// Decodable reports whether a response with this Content-Encoding may go to a client.
-func (m Mode) Decodable(contentEncoding string, client http.Header) bool {
-	if !m.Codings {
+// Decodable reports whether a response with this Content-Encoding and Cache-Control may go to a client as it is.
+func (m Mode) Decodable(contentEncoding, control string, client http.Header) bool {
+	if !m.Site || contentEncoding == "" || listHas(control, "no-transform") {
 		return true
 	}
 	for coding := range listItems(contentEncoding) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"iter"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -24,6 +25,11 @@ func (fields Fields) Get(name string) string {
 	return ""
 }
 
+// Has reports whether a field is listed, even without a value.
+func (fields Fields) Has(name string) bool {
+	return slices.ContainsFunc(fields, func(f Field) bool { return f.Name == name })
+}
+
 // Header returns the fields that have a value.
 func (fields Fields) Header() http.Header {
 	header := make(http.Header, len(fields))
@@ -37,6 +43,9 @@ func (fields Fields) Header() http.Header {
 
 // StatusField holds the status among the headers of a site's reply or copy. No origin can send it.
 const StatusField = ":status"
+
+// cookieField marks a site's reply or copy that came with Set-Cookie, which is itself never kept.
+const cookieField = ":cookie"
 
 // Status is that of the response. A bucket's objects all have 200.
 func (fields Fields) Status() int {

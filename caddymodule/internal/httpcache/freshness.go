@@ -10,6 +10,9 @@ import (
 // Unstated is the Lifetime of an object whose origin gave none.
 const Unstated time.Duration = -1
 
+// pageTTL is the lifetime of a site's page, feed or redirect that states none.
+const pageTTL = time.Minute
+
 // Freshness is what an origin said about a copy's life. The handler's Rules are
 // applied on each request, so that changing them affects stored copies too.
 type Freshness struct {
@@ -59,8 +62,25 @@ func (r *Rules) Storable(kept Fields) bool {
 	return r.forces(kept) || shareable(kept, d) && (d.public || d.stateLifetime() || slices.Contains(cacheableByDefault, kept.Status()))
 }
 
+// shareable takes a page that sets a cookie to be one visitor's, unless the origin says otherwise.
 func shareable(kept Fields, d directives) bool {
-	return !d.forbidSharing(kept.Status()) && !listHas(kept.Get("Vary"), "*")
+	if d.forbidSharing(kept.Status()) || listHas(kept.Get("Vary"), "*") {
+		return false
+	}
+	if !kept.Has(cookieField) || d.public {
+		return true
+	}
+	date, _ := http.ParseTime(kept.Get("Date")) // a reply without one is given ours
+	return d.lifetime(date) > 0
+}
+
+// ForOneVisitor reports a site's copy that each visitor needs the origin to confirm, even in a burst.
+func (r *Rules) ForOneVisitor(c Copy) bool {
+	if !r.Site || c.Lifetime != 0 || r.forces(c.Header) {
+		return false
+	}
+	d := edgeDirectives(c.Header)
+	return d.noCache || d.mustRevalidate || d.whileRevalidate == Unstated
 }
 
 func (r *Rules) forces(kept Fields) bool { return r.ForceTTL > 0 && kept.Status() == http.StatusOK }
@@ -77,8 +97,8 @@ func (r *Rules) Expiry(c Copy) time.Time {
 		ttl = r.MissingTTL
 	case c.isManifest():
 		ttl = min(ttl, manifestTTL)
-	case r.PageTTL > 0 && c.isPage():
-		ttl = min(ttl, r.PageTTL)
+	case r.Site && c.isPage():
+		ttl = min(ttl, pageTTL)
 	}
 	return c.Checked.Add(min(ttl, r.Lifetimes.Max))
 }
@@ -109,9 +129,10 @@ func (r *Rules) Uses(c Copy, now time.Time) Uses {
 		return Uses{}
 	}
 	// RFC 5861's directives outrank our own windows, and the ban that s-maxage implies.
-	uses := Uses{IfError: overdue < d.ifError || d.ifError == Unstated && !c.MustRevalidate}
+	ownWindows := !c.MustRevalidate && !r.ForOneVisitor(c)
+	uses := Uses{IfError: overdue < d.ifError || d.ifError == Unstated && ownWindows}
 	if d.whileRevalidate == Unstated {
-		uses.WhileUpdating = uses.IfError && !c.MustRevalidate && (overdue < manifestTTL || !c.isManifest())
+		uses.WhileUpdating = uses.IfError && ownWindows && (overdue < manifestTTL || !c.isManifest())
 	} else if overdue < d.whileRevalidate {
 		uses = Uses{WhileUpdating: true, AtOnce: now.Sub(c.Checked) < r.Lifetimes.Max, IfError: true}
 	}

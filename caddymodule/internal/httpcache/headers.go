@@ -38,13 +38,12 @@ var withheldPrefixes = []string{
 }
 
 func endToEnd(name string) bool {
-	return name != StatusField && !slices.Contains(withheldFields, name) &&
-		!slices.ContainsFunc(withheldPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+	return name != StatusField && name != cookieField && !slices.Contains(withheldFields, name) && !hasAnyPrefix(name, withheldPrefixes)
 }
 
 // Passes reports whether a stored header may reach a client.
 func (r *Rules) Passes(name string) bool {
-	return slices.Contains(standardFields, name) || slices.Contains(r.PassHeaders, name) || r.AllHeaders && endToEnd(name)
+	return slices.Contains(standardFields, name) || slices.Contains(r.PassHeaders, name) || r.Site && endToEnd(name)
 }
 
 // Keep returns what is stored of a reply's header. sent is what the origin learnt of the client.
@@ -59,11 +58,14 @@ func (r *Rules) Keep(origin http.Header, sent Fields) Fields {
 			kept = append(kept, Field{name, value})
 		}
 	}
-	if status := origin.Get(StatusField); r.AllStatuses && status != "" {
+	if !r.Site {
+		return kept
+	}
+	if status := origin.Get(StatusField); status != "" {
 		kept = append(kept, Field{StatusField, status})
 	}
-	if !r.AllHeaders {
-		return kept
+	if origin["Set-Cookie"] != nil || origin[cookieField] != nil { // the second is a shield's
+		kept = append(kept, Field{cookieField, "set"})
 	}
 	connection := strings.Join(origin["Connection"], ",")
 	for _, name := range slices.Sorted(maps.Keys(origin)) {
@@ -104,5 +106,5 @@ func Refresh(stored, update Fields) Fields {
 // Revalidatable reports whether a 304 could show a copy to be current. It says nothing of a
 // redirect or an error, and would not bring a site's headers to what was stored as a bucket's.
 func (m Mode) Revalidatable(stored Fields) bool {
-	return !m.AllStatuses || stored.Get(StatusField) == "200"
+	return !m.Site || stored.Get(StatusField) == "200"
 }

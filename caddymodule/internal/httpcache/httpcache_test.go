@@ -83,7 +83,7 @@ func FuzzRequestHeaders(f *testing.F) {
 	f.Add("bytes=0-1,-5,7-", `W/"a", "b,c"`, "image/avif;q=0, image/webp", int64(10))
 	f.Fuzz(func(t *testing.T, rangeValue, tags, accept string, size int64) {
 		request := http.Header{"If-None-Match": {tags}, "Accept": {accept}}
-		if sent, _ := new(Rules).Sent(request); !strings.Contains("image/avif,image/webp,*/* image/avif,*/*", sent.Get("Accept")) {
+		if sent, _ := new(Rules).Sent(Visitor{Header: request}, "/a", ""); !strings.Contains("image/avif,image/webp,*/* image/avif,*/*", sent.Get("Accept")) {
 			t.Errorf("Accept %q was sent as %q", accept, sent.Get("Accept"))
 		}
 		ranges, _ := ParseRanges(rangeValue)

@@ -26,9 +26,12 @@ var (
 )
 
 // Key names an object within a namespace. Equivalent URLs have equal keys.
+//
+// A site may tell apart two spellings of one path, so each has a key of its own. They share
+// their Path, and so their purges.
 type Key struct {
-	Path  string // decoded, with its leading slash
-	Query string // what is kept of it, encoded
+	Path  string // decoded as by Mode.Path, with its leading slash
+	Query string // what is kept of it, encoded; then "#" and a site's path as it came, unless EscapePath gives that
 }
 
 // Target is what a purge removes: a decoded path with all its queries, or with Prefix
@@ -49,17 +52,19 @@ func (m Mode) Key(u *url.URL, kept KeptQuery) (Key, error) {
 	key := Key{Path: u.Path}
 	if len(kept) > 0 && u.RawQuery != "" {
 		key.Query = kept.canonical(u.RawQuery)
-	} else if m.WholeQuery {
-		key.Query = verbatim(u.RawQuery)
+	} else if m.Site {
+		key.Query = verbatim(u.RawQuery[:min(len(u.RawQuery), MaxQuery+1)], "#")
 	}
 	if len(key.Path) > MaxPath || len(key.Query) > MaxQuery {
 		return Key{}, ErrTooLong
 	}
-	if m.Folders {
-		key.Path = dropSingleDots(collapse(cmp.Or(key.Path, "/"), "//"))
-	} else if strings.Trim(key.Path, `/\`) == "" {
+	if m.Site {
+		return key.spelledAs(u)
+	}
+	if strings.Trim(key.Path, `/\`) == "" {
 		return Key{}, ErrRoot
-	} else if strings.Trim(key.Path, `/\.`) != "" {
+	}
+	if strings.Trim(key.Path, `/\.`) != "" {
 		key.Path = dropSingleDots(key.Path)
 	}
 	if err := checkPath(key.Path); err != nil {
@@ -68,15 +73,52 @@ func (m Mode) Key(u *url.URL, kept KeptQuery) (Key, error) {
 	return key, nil
 }
 
-// EscapedPath is the path as it is sent to an origin.
-func (k Key) EscapedPath() string { return EscapePath(k.Path) }
-
-// String is the key as a request target, from which NewKey gives the key back.
-func (k Key) String() string {
-	if k.Query == "" {
-		return k.EscapedPath()
+func (k Key) spelledAs(u *url.URL) (Key, error) {
+	if err := checkPath(dropSingleDots(cmp.Or(u.Path, "/"))); err != nil {
+		return Key{}, err
 	}
-	return k.EscapedPath() + "?" + k.Query
+	k.Path = dropSingleDots(collapse(cmp.Or(Site.Path(u), "/"), "//"))
+	if spelling := cmp.Or(spelledPath(u), "/"); spelling != EscapePath(k.Path) {
+		k.Query += "#" + spelling
+	}
+	return k, nil
+}
+
+// Path decodes a URL's path. In a site's, %2F is no slash, and stays as it is.
+func (m Mode) Path(u *url.URL) string {
+	if !m.Site || u.RawPath == "" {
+		return u.Path
+	}
+	path, _ := url.PathUnescape(keepEncodedSlashes.Replace(spelledPath(u))) // that is sound
+	return path
+}
+
+var keepEncodedSlashes = strings.NewReplacer("%2F", "%252F", "%2f", "%252F")
+
+// spelledPath differs from EscapedPath in that one odd character does not respell the rest.
+func spelledPath(u *url.URL) string {
+	if path, err := url.PathUnescape(u.RawPath); err == nil && path == u.Path {
+		return verbatim(u.RawPath, "#?")
+	}
+	return u.EscapedPath()
+}
+
+// Target returns the path and query as they are sent to an origin.
+func (k Key) Target() (path, query string) {
+	query, path, spelled := strings.Cut(k.Query, "#")
+	if !spelled {
+		path = EscapePath(k.Path)
+	}
+	return path, query
+}
+
+// String is the key as a request target, from which Mode.Key gives the key back.
+func (k Key) String() string {
+	path, query := k.Target()
+	if query == "" {
+		return path
+	}
+	return path + "?" + query
 }
 
 // EscapePath encodes all but slashes and unreserved characters. That is the one
@@ -106,11 +148,11 @@ func collapse(path, run string) string {
 }
 
 // verbatim encodes only what cannot stand in a request. A site may read meaning into the order
-// and spelling of its query.
-func verbatim(query string) string {
+// and spelling of its URLs.
+func verbatim(part, delimiters string) string {
 	var text strings.Builder
-	for _, c := range []byte(query[:min(len(query), MaxQuery+1)]) {
-		if c <= ' ' || c > '~' || c == '#' {
+	for _, c := range []byte(part) {
+		if c <= ' ' || c > '~' || strings.IndexByte(delimiters, c) >= 0 {
 			fmt.Fprintf(&text, "%%%02X", c)
 		} else {
 			text.WriteByte(c)

@@ -1,27 +1,21 @@
 package httpcache
 
-import (
-	"net/http"
-	"strings"
-)
+import "strings"
 
-// ThisSite stands in a stored URL for the scheme and host that a client used, since one copy
-// serves all of a site's names.
+// ThisSite stands in a stored URL for the scheme and host that a visitor used.
 const ThisSite = "https://site.invalid"
 
 // LocationFields are the headers whose URLs are moved from the origin to the site.
 var LocationFields = []string{"Location", "Content-Location"}
 
-// Locate puts a request's scheme and host in the place of ThisSite.
-func Locate(location string, r *http.Request) string {
+// Locate puts the visitor's scheme and host in the place of ThisSite.
+func (v Visitor) Locate(location string) string {
 	rest, ours := strings.CutPrefix(location, ThisSite+"/")
 	switch {
 	case !ours:
 		return location
-	case r.Host == "":
+	case v.Host == "":
 		return "/" + rest
-	case r.TLS == nil:
-		return "http://" + r.Host + "/" + rest
 	}
-	return "https://" + r.Host + "/" + rest
+	return v.Scheme + "://" + v.Host + "/" + rest
 }

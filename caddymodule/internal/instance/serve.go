@@ -33,6 +33,7 @@ type Hooks struct {
 	Sendfile    func(context.Context)          // as in cache.Options, for HTTP/1 without TLS
 	SkipLog     func(context.Context)          // keeps a request out of the access log
 	OriginalURL func(context.Context) *url.URL // before any rewrite, or nil
+	Proxied     func(context.Context) bool     // the request came through one of trusted_proxies
 	Exiting     func() bool
 
 	CertificateEnd func(*http.Request) time.Time // for one over TLS
@@ -83,6 +84,7 @@ func refuse(code int, cause error) func(*Instance, http.ResponseWriter, *http.Re
 
 func (in *Instance) objectOptions(r *http.Request) cache.Options {
 	opts := in.Member.ClientOptions()
+	opts.Proxied = in.Config.Cache.Site && in.Config.Hooks.Proxied(r.Context())
 	switch {
 	case r.ProtoMajor == 2:
 		opts.Steady = in.Config.Hooks.Steady

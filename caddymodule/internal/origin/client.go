@@ -1,6 +1,7 @@
 package origin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -31,7 +32,7 @@ type Client struct {
 func (c *Client) Fetch(ctx context.Context, r Request) *Reply {
 	c.Traffic.Pulse.Asked.Add(1)
 	r.mode = c.Mode
-	reply := c.askAll(ctx, r)
+	reply := c.askTwice(ctx, r)
 	if errors.Is(reply.Err, io.EOF) {
 		reply.Err = errHungUp
 	}
@@ -90,7 +91,7 @@ func (c *Client) askOrigin(ctx context.Context, o Origin, r Request) *Reply {
 		if err := c.requireBucket(ctx, o); err != nil {
 			return nil, err
 		}
-		req, err := c.newRequest(ctx, http.MethodGet, o, r.Key)
+		req, err := c.newRequest(ctx, cmp.Or(r.Method, http.MethodGet), o, r.Key)
 		if err != nil {
 			return nil, err
 		}
@@ -99,8 +100,8 @@ func (c *Client) askOrigin(ctx context.Context, o Origin, r Request) *Reply {
 		if err != nil {
 			return nil, err
 		}
-		if c.Mode.AllStatuses {
-			c.relocateAll(resp.Header, o, r.Key)
+		if c.Mode.Site {
+			c.relocateAll(resp.Header, o, r)
 		}
 		return resp, decode(resp, req.Header, c.Mode)
 	})

@@ -51,7 +51,11 @@ func (o Origin) String() string {
 
 func (o Origin) url(key httpcache.Key) *url.URL {
 	u := o.base
-	u.Path += key.Path
-	u.RawPath, u.RawQuery = httpcache.EscapePath(u.Path), key.Query
+	path, query := key.Target()
+	u.RawPath, u.RawQuery = httpcache.EscapePath(u.Path)+path, query
+	u.Path, _ = url.PathUnescape(u.RawPath) // a key's is sound
+	if u.EscapedPath() != u.RawPath && !strings.HasPrefix(u.RawPath, "//") {
+		u.Opaque = u.RawPath // or net/http would respell characters such as "|"
+	}
 	return &u
 }

@@ -37,9 +37,9 @@ func (c *Client) roundTrip(req *http.Request) (*http.Response, error) {
 	switch resp.Body = body; {
 	case resp.StatusCode == http.StatusOK && (mayBeListing(resp) || c.Signer != nil && resp.Header.Get("Etag") == ""):
 		body.peek(listingPeek)
-	case resp.StatusCode == http.StatusForbidden, resp.StatusCode/100 == 4 && c.Mode.AllStatuses:
+	case resp.StatusCode == http.StatusForbidden, resp.StatusCode/100 == 4 && c.Mode.Site:
 		body.peek(maxErrorBody)
-	case resp.StatusCode/100 == 4 || resp.StatusCode == http.StatusMovedPermanently && !c.Mode.AllStatuses:
+	case resp.StatusCode/100 == 4 || resp.StatusCode == http.StatusMovedPermanently && !c.Mode.Site:
 		defer time.AfterFunc(errorPeekWait, abort).Stop()
 		body.peek(maxErrorBody)
 	}

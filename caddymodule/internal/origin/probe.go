@@ -52,6 +52,9 @@ func (c *Client) Probe(ctx context.Context, o Origin, key httpcache.Key) (Outcom
 		return Failed, err
 	}
 	r.addHeaders(req.Header, "")
+	if c.Mode.Site {
+		req.Header.Set(httpcache.SchemeField, "https") // or a site that insists on it would only ever redirect
+	}
 	resp, err := c.roundTrip(req)
 	if err != nil {
 		return Failed, err
@@ -64,7 +67,7 @@ func (c *Client) Probe(ctx context.Context, o Origin, key httpcache.Key) (Outcom
 		c.Traffic.Pulse.needsBody.Store(true)
 		return c.Probe(ctx, o, key)
 	}
-	if !c.Mode.AllStatuses {
+	if !c.Mode.Site {
 		return judgeResponse(resp, r)
 	}
 	if err := siteFailure(resp, r); err != nil {

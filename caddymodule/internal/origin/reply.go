@@ -94,10 +94,10 @@ func (r *Reply) classify(resp *http.Response, req Request) error {
 	if err := r.sort(resp, req); err != nil || r.Outcome != Content {
 		return err
 	}
-	if r.Status == http.StatusPartialContent || !req.mode.AllStatuses {
+	if r.Status == http.StatusPartialContent || !req.mode.Site {
 		r.Status = http.StatusOK
 	}
-	if req.mode.AllStatuses {
+	if req.mode.Site {
 		r.Header.Set(httpcache.StatusField, strconv.Itoa(r.Status))
 	}
 	return nil
@@ -105,7 +105,7 @@ func (r *Reply) classify(resp *http.Response, req Request) error {
 
 func (r *Reply) sort(resp *http.Response, req Request) error {
 	start, _ := peeked(resp) // whoever reads the body gets the error
-	decodable := req.mode.Decodable(strings.Join(r.Header["Content-Encoding"], ","), req.Sent.Header())
+	decodable := req.mode.Decodable(strings.Join(r.Header["Content-Encoding"], ","), strings.Join(r.Header["Cache-Control"], ","), req.Sent.Header())
 	switch status := resp.StatusCode; {
 	case !decodable && req.Range != httpcache.Whole:
 		r.Outcome = BadRange // perhaps the whole can be decoded
@@ -125,7 +125,7 @@ func (r *Reply) sort(resp *http.Response, req Request) error {
 		r.Outcome = Changed
 	case status == http.StatusRequestedRangeNotSatisfiable && req.Range != httpcache.Whole:
 		r.Outcome = BadRange
-	case req.mode.AllStatuses && status > http.StatusOK && status != http.StatusNotModified && r.Header != nil: // else the shield's own
+	case req.mode.Site && status > http.StatusOK && status != http.StatusNotModified && r.Header != nil: // else the shield's own
 		r.takeStatus(resp, req)
 	case r.Source != ShieldSource:
 		if r.Outcome, r.Err = judgeResponse(resp, req); r.Outcome == Failed {

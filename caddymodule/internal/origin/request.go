@@ -12,6 +12,7 @@ import (
 // Request says what to fetch.
 type Request struct {
 	Key    httpcache.Key
+	Method string // or "" for GET
 	Sent   httpcache.Fields
 	Range  httpcache.Range
 	Shield Shield // or nil
@@ -24,6 +25,12 @@ type Request struct {
 
 	// Since has the shield confirm with the origins whatever it last confirmed before this.
 	Since time.Time
+
+	// Forwards says that Sent has forward_headers, which the origin may turn away.
+	Forwards bool
+
+	// Waiting counts the visitors who wait for the reply. If it is nil, there is one.
+	Waiting func() int
 
 	mode     httpcache.Mode
 	noPrefix bool // the origin's URL has no path

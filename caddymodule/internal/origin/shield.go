@@ -99,7 +99,7 @@ func (c *Client) askShield(ctx context.Context, r Request) *Reply {
 		if shielded, err = readShielded(resp); err != nil {
 			return nil, errors.Join(err, resp.Body.Close())
 		}
-		if c.Mode.AllStatuses && shielded.Header != nil && shielded.Header.Get(httpcache.StatusField) == "" {
+		if c.Mode.Site && shielded.Header != nil && shielded.Header.Get(httpcache.StatusField) == "" {
 			// It has the object as a bucket's, without the site's headers.
 			return nil, errors.Join(ErrDeclined, resp.Body.Close())
 		}

@@ -43,7 +43,7 @@ func siteFailure(resp *http.Response, req Request) error {
 // decode undoes gzip that was not asked for, as from a bucket of compressed files.
 func decode(resp *http.Response, asked http.Header, mode httpcache.Mode) error {
 	coding := strings.ToLower(httpcache.ContentEncoding(resp.Header["Content-Encoding"]...))
-	if mode.Decodable(coding, asked) {
+	if mode.Decodable(coding, strings.Join(resp.Header["Cache-Control"], ","), asked) {
 		return nil
 	}
 	resp.Header.Add("Vary", "Accept-Encoding")
@@ -69,16 +69,16 @@ func decode(resp *http.Response, asked http.Header, mode httpcache.Mode) error {
 	return nil
 }
 
-func (c *Client) relocateAll(header http.Header, from Origin, key httpcache.Key) {
+func (c *Client) relocateAll(header http.Header, from Origin, r Request) {
 	for _, name := range httpcache.LocationFields {
 		for i, location := range header[name] {
-			header[name][i] = c.relocate(location, from, key)
+			header[name][i] = c.relocate(location, from, r)
 		}
 	}
 }
 
-// relocate moves a URL that points into one of the origins to the site. key is what was asked of from.
-func (c *Client) relocate(location string, from Origin, key httpcache.Key) string {
+// relocate moves a URL that points into one of the origins to the site. r is what was asked of from.
+func (c *Client) relocate(location string, from Origin, r Request) string {
 	u, err := url.Parse(location)
 	if err != nil || u.User != nil || u.Scheme != "" && u.Scheme != "http" && u.Scheme != "https" {
 		return location
@@ -89,7 +89,9 @@ func (c *Client) relocate(location string, from Origin, key httpcache.Key) strin
 		}
 		return location
 	}
-	if u.Scheme == "https" && from.base.Scheme == "http" && u.RawQuery == key.Query && u.Path == from.base.Path+key.Path {
+	asked := from.url(r.Key)
+	toItself := u.RawQuery == asked.RawQuery && u.EscapedPath() == asked.EscapedPath()
+	if u.Scheme == "https" && toItself && (from.base.Scheme == "http" || r.Sent.Get(httpcache.SchemeField) == "http") {
 		return location // the origin insists on TLS, and the site would redirect to itself for ever
 	}
 	for _, o := range append([]Origin{from}, c.Origins...) {

@@ -84,7 +84,7 @@ func judge(resp *http.Response, body []byte, r Request) (Outcome, error) {
 		return Gone, nil
 	case slices.Contains(bucketCodes, code):
 		fault.Reason += "; check the origin's URL"
-	case missing:
+	case missing, status == http.StatusUnauthorized && r.Forwards && !doc.fromProvider:
 		return Gone, nil
 	case slices.Contains(signingCodes, code):
 		fault.Reason += "; check the s3 keys and region, and this machine's clock"

@@ -2,11 +2,8 @@ package site_test
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"net/http"
-	"os"
-	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
@@ -33,6 +30,9 @@ func newEdges(t *testing.T) (edges []edge) {
 	}
 	return edges
 }
+
+// URL has the name that all edges share, since a site's host selects its copies.
+func (e edge) URL(target string) string { return fmt.Sprintf("http://127.0.0.1:%d%s", e.Port, target) }
 
 func (e edge) start(b *blog, options ...string) {
 	e.Start(fmt.Sprintf(`http://:{$PORT} {
@@ -156,15 +156,11 @@ func TestPurgeWarmAndReplicateOnASite(t *testing.T) {
 	}
 }
 
-// An edge without the site option stands for one of a release without it. GEOEDGE_OLD_BIN may
-// name a folder with that release's caddy.
 func TestEdgesWithoutSiteTakeNoRedirectOrErrorForA200(t *testing.T) {
 	b := startBlog(t)
 	for _, old := range []int{0, 2} { // behind the shield, and as the shield
 		t.Run(fmt.Sprint("edge ", old), func(t *testing.T) {
 			edges := newEdges(t)
-			current := edges[old].Binary
-			earlier := filepath.Join(cmp.Or(os.Getenv("GEOEDGE_OLD_BIN"), filepath.Dir(current)), "caddy")
 			check := func(bucketEdge int) {
 				for _, e := range edges {
 					for _, target := range []string{"/old", "/retired", "/nothing", "/drafts/4", "/site.css"} {
@@ -179,7 +175,6 @@ func TestEdgesWithoutSiteTakeNoRedirectOrErrorForA200(t *testing.T) {
 			}
 			for i, e := range edges {
 				if i == old {
-					e.Binary = earlier
 					e.start(b)
 				} else {
 					e.start(b, "site", "replicate")
@@ -190,14 +185,12 @@ func TestEdgesWithoutSiteTakeNoRedirectOrErrorForA200(t *testing.T) {
 
 			e := edges[old]
 			e.Stop()
-			e.Binary = current
 			e.start(b, "site")
 			e.expect("/site.css", 200, "HIT")
 			e.purge("/site.css")
 			check(-1)
 
 			e.Stop()
-			e.Binary = earlier
 			e.start(b)
 			check(old)
 			if damaged := e.metric("damaged_total"); damaged != 0 {
