@@ -49,3 +49,15 @@ func TestDoubtReachesThroughAShield(t *testing.T) {
 		near.wantRequests(4)
 	})
 }
+
+func TestAShieldGivesNoPeerADoubtedCopy(t *testing.T) {
+	behindShield(t, func(far *edge, near *edgeShield) {
+		body := near.origin.put("/a", 100)
+		near.get("/a")
+		near.doubt()
+		near.origin.behave(quirks{status: 503})
+		far.origin.behave(quirks{status: 503})
+		far.get("/a").is(502, "MISS", nil)
+		near.get("/a").is(200, "STALE", body)
+	})
+}

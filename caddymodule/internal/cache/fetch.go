@@ -24,7 +24,8 @@ type fetcher struct {
 	method   string
 	visitor  httpcache.Visitor
 	sent     httpcache.Fields // set late, since a plain hit needs none
-	learnt   bool             // a reply's Vary made it ask again
+	forPeer  bool
+	learnt   bool // a reply's Vary made it ask again
 	shield   origin.Shield
 	recheck  bool      // it has reason to think that a remembered "not found" is out of date
 	since    time.Time // what was confirmed before this must be confirmed again
@@ -125,7 +126,7 @@ func (f *fetcher) uses(at place, meta *store.Meta, now time.Time) httpcache.Uses
 		return httpcache.Uses{}
 	}
 	if meta.Freshness.Checked.Before(f.since) {
-		return f.config.DoubtedUses(copyOf(meta), now)
+		return httpcache.Uses{IfError: !f.forPeer && f.config.DoubtedUses(copyOf(meta), now).IfError} // a peer may have had the purge
 	}
 	return f.config.Uses(copyOf(meta), now)
 }

@@ -81,7 +81,7 @@ type request struct {
 func (c *Cache) newRequest(ctx context.Context, key httpcache.Key, visitor httpcache.Visitor, opts Options) request {
 	q := request{cache: c, ctx: ctx, header: visitor.Header, opts: opts, fetcher: fetcher{
 		ns: c.Namespace, config: &c.config, key: store.Key{Namespace: c.Namespace.name, Key: key},
-		visitor: visitor, shield: opts.Shield, onStored: opts.OnStored,
+		visitor: visitor, forPeer: opts.AsShield, shield: opts.Shield, onStored: opts.OnStored,
 	}}
 	if c.config.TrustedSince != nil {
 		q.fetcher.since = c.config.TrustedSince()
