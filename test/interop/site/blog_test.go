@@ -25,7 +25,8 @@ const blogConfig = `http://:{$PORT} {
 	header Content-Security-Policy "default-src 'self'"
 	header +Link "</site.css>; rel=preload; as=style"
 	header +Link "</feed.xml>; rel=alternate"
-	header Set-Cookie visitor=1
+	header /site.css Set-Cookie visitor=1
+	header /posts/2/* Set-Cookie visitor=1
 	header /site.css Cache-Control "max-age=31536000, immutable"
 	redir /old http://{hostport}/posts/1/?{query} permanent
 	redir /latest /posts/3/ 302
