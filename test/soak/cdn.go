@@ -13,6 +13,8 @@ const (
 	mediaName   = "media.example.org"
 	purgeSecret = "a secret for the soak alone"
 
+	maxTTL = 10 * time.Second
+
 	healthInterval = time.Second
 	healthTimeout  = time.Second
 	healthFails    = 2
@@ -72,11 +74,11 @@ func (c *cdn) startEdges(ca *rig.CA) {
 	media_cache %[4]s {
 		min_free 0
 		memory 2MiB
-		max_ttl 10s
+		max_ttl %[9]v
 		purge_secret %[5]q
 		peers https://%[6]s:{$PORT} https://%[7]s:{$PORT} https://%[8]s:{$PORT}
 	}
-}`, mediaName, certificate, key, c.bucket.URL, purgeSecret, edgeIP(0), edgeIP(1), edgeIP(2))
+}`, mediaName, certificate, key, c.bucket.URL, purgeSecret, edgeIP(0), edgeIP(1), edgeIP(2), maxTTL)
 
 	for i := range positions {
 		edge := rig.NewEdge(c.t, edgeIP(i), c.port)

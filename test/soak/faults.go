@@ -21,6 +21,7 @@ const (
 func inflictEveryFault(c *cdn, random *rand.Rand) {
 	faults := []func(){
 		func() { killEdge(c, 1+random.IntN(len(c.edges)-1)) },
+		func() { killQueueHolder(c, random) },
 		func() { killNameServer(c) },
 		func() { failOrigin(c) },
 		func() { swapDatabase(c) },
@@ -37,6 +38,41 @@ func killEdge(c *cdn, i int) {
 	edge.Kill()
 	time.Sleep(edgeDowntime)
 	edge.Start(c.site)
+	awaitNearestEdges(c)
+}
+
+// killQueueHolder has an edge return to find that the only one which owed it a purge is dead.
+func killQueueHolder(c *cdn, random *rand.Rand) {
+	order := random.Perm(2)
+	absent, holder, o := c.edges[1+order[0]], c.edges[1+order[1]], c.library.regretted
+	view := func(at *rig.Edge) {
+		got := rig.Get(c.t, c.browsers[at.IP], c.url(o.key))
+		checkBytes(c, o, o.newest.Load(), part{0, o.size}, got.Body, true)
+	}
+	kill := func(edge *rig.Edge) {
+		c.outages.allow(edge.IP, failoverWindow)
+		edge.Kill()
+	}
+	purge := func(at *rig.Edge) int {
+		got, err := rig.Fetch(c.browsers[at.IP], "PURGE", c.url(o.key), "Authorization", purgeSecret)
+		rig.Check(c.t, err)
+		return got.Status
+	}
+	rig.Eventually(c.t, "the copy will be new", func() bool { return purge(holder) == http.StatusOK })
+	view(absent)
+	copied := time.Now()
+	kill(absent)
+	c.library.replace(o)
+	if status := purge(holder); status != http.StatusAccepted {
+		c.t.Fatalf("a purge while %s was dead answered %d", absent.IP, status)
+	}
+	kill(holder)
+	absent.Start(c.site)
+	view(absent)
+	if time.Since(copied) < maxTTL { // or else the copy had expired anyway
+		c.tally.orphanedPurges.Add(1)
+	}
+	holder.Start(c.site)
 	awaitNearestEdges(c)
 }
 

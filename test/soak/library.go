@@ -22,13 +22,15 @@ func (o *object) bytes(version uint64) []byte { return rig.Bytes(o.id<<32|versio
 
 // library is the bucket's content.
 type library struct {
-	bucket   *rig.Bucket
-	lasting  []*object // never changed and on every edge, so they must outlast a failing origin
-	changing []*object // replaced and purged over and over
+	bucket    *rig.Bucket
+	lasting   []*object // never changed and on every edge, so they must outlast a failing origin
+	changing  []*object // replaced and purged over and over
+	regretted *object   // replaced and purged while an edge is dead
 }
 
 func newLibrary(bucket *rig.Bucket) *library {
-	l := &library{bucket: bucket}
+	l := &library{bucket: bucket, regretted: &object{key: "media/regretted.bin", id: 1000, size: 700}}
+	l.replace(l.regretted)
 	sizes := []int{700, 16 << 10, 90 << 10, 256 << 10, 16 << 10, 3 << 20}
 	for id := range 48 {
 		o := &object{key: fmt.Sprintf("media/%d.bin", id), id: uint64(id), size: sizes[id%len(sizes)], lasting: id < 36}

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -25,7 +26,7 @@ type Config struct {
 	Dir       string // the cache's folder, absolute
 	Namespace string
 	Limits    store.Limits
-	Cache     cache.Config // Start sets StoreHeaders
+	Cache     cache.Config // Start sets StoreHeaders and TrustedSince
 	Peers     peers.Config // Start sets Names, Alone and OnSent
 	Presigned presign.Keys // if there are any, objects need a link
 	Reporting Reporting
@@ -86,6 +87,7 @@ func (in *Instance) openCache() error {
 	}
 	slices.Sort(names)
 	in.Config.Cache.StoreHeaders = slices.Compact(names)
+	in.Config.Cache.TrustedSince = func() time.Time { return in.Member.TrustedSince() }
 	in.Cache = cache.New(in.shared.objects, in.Config.Cache)
 	return nil
 }

@@ -105,6 +105,6 @@ var peerMetrics = []metric[peers.PeerStats]{
 		func(p peers.PeerStats) float64 { return oneIf(p.Up) }),
 	newMetric(gauge, "queued_purges", "Purges that the peer has yet to confirm.", byPeer,
 		func(p peers.PeerStats) float64 { return float64(p.Queued) }),
-	newMetric(counter, "queue_overflows_total", "Times that the peer's purges were merged into a wider one.", byPeer,
+	newMetric(counter, "queue_overflows_total", "Times that the peer's purges were dropped, as too many.", byPeer,
 		func(p peers.PeerStats) float64 { return float64(p.Widened) }),
 }

@@ -114,6 +114,8 @@ func (c *client) sendWith(via http.RoundTripper, req *http.Request, secret *Secr
 	if firstTry {
 		req.Header.Set(firstTryHeader, "true")
 	}
+	req.Header.Set(purgesHeader, c.cluster.statement().String())
+	sent := time.Now()
 	resp, err := via.RoundTrip(req)
 	if err != nil {
 		return nil, err
@@ -128,6 +130,9 @@ func (c *client) sendWith(via http.RoundTripper, req *http.Request, secret *Secr
 	case c.cluster.id:
 		err = errSelf
 	default:
+		if statement, ok := c.cluster.readStatement(resp.Header); ok {
+			c.cluster.ledger.Answered(string(c.peer), sent, statement)
+		}
 		return resp, nil
 	}
 	if resp.ContentLength >= 0 && resp.ContentLength <= maxReply && via == c.messages {

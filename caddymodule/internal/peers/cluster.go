@@ -20,6 +20,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/geoedge/geoedge/caddymodule/internal/ledger"
 	"github.com/geoedge/geoedge/caddymodule/internal/purgequeue"
 )
 
@@ -40,49 +41,52 @@ type Cluster struct {
 	// not make two edges take each other for themselves.
 	id        string
 	namespace string
-	queue     *purgequeue.Queue
+	queue     *purgequeue.Queue          // what this edge owes its peers
+	ledger    *ledger.Ledger             // what they may owe it
 	log       atomic.Pointer[zap.Logger] // the newest member's
 	warming   chan struct{}              // holds a token for each Warm under way
 	counts    counts
 
-	mu      sync.Mutex
-	links   map[Address]*link
-	callers map[string]caller // by ID
-	damaged bool              // the queue's purges are unknown, and the first peers must drop everything
+	mu        sync.Mutex
+	links     map[Address]*link
+	callers   map[string]caller // by ID
+	purging   []purgequeue.Seq  // the first number of each Purge that has yet to remove its copies here
+	announced purgequeue.Seq    // as in ledger.Tally
 
+	met     chan struct{} // has what was learnt of a peer saved at once
 	stop    chan struct{}
 	stopped sync.WaitGroup
 }
 
-// Open reads a namespace's queue from the cache's folder, whose lock the caller holds.
+// Open reads a namespace's queue and ledger from the cache's folder, whose lock the caller holds.
 func Open(cacheDir, namespace string, log *zap.Logger) (*Cluster, error) {
-	queue, err := purgequeue.Open(queuePath(cacheDir, namespace))
-	damaged := errors.Is(err, purgequeue.ErrDamaged)
-	if damaged {
-		log.Error("purges may have been lost, so the peers will be told to purge everything", zap.Error(err))
+	queue, err := purgequeue.Open(filePath(cacheDir, "queue-%x.db", namespace))
+	if errors.Is(err, purgequeue.ErrDamaged) {
+		log.Error("purges may have been lost, so the peers will confirm their copies with the origin", zap.Error(err))
 	} else if err != nil {
 		return nil, err
 	}
 	c := &Cluster{
-		id: rand.Text(), namespace: namespace, queue: queue, damaged: damaged,
+		id: rand.Text(), namespace: namespace, queue: queue, announced: queue.Last(),
+		ledger:  ledger.Open(filePath(cacheDir, "ledger-%x.json", namespace)),
 		warming: make(chan struct{}, maxWarming), links: map[Address]*link{}, callers: map[string]caller{},
-		stop: make(chan struct{}),
+		met: make(chan struct{}, 1), stop: make(chan struct{}),
 	}
 	c.log.Store(log)
 	c.stopped.Go(c.keepTidy)
 	return c, nil
 }
 
-func queuePath(cacheDir, namespace string) string {
+func filePath(cacheDir, pattern, namespace string) string {
 	sum := sha256.Sum256([]byte(namespace))
-	return filepath.Join(cacheDir, folderName, fmt.Sprintf("queue-%x.db", sum[:8]))
+	return filepath.Join(cacheDir, folderName, fmt.Sprintf(pattern, sum[:8]))
 }
 
-// Close saves the queue. The members must have left.
+// Close saves the queue and the ledger. The members must have left.
 func (c *Cluster) Close() error {
 	close(c.stop)
 	c.stopped.Wait()
-	return c.queue.Close()
+	return errors.Join(c.queue.Close(), c.ledger.Save())
 }
 
 // use returns the link to a peer, and counts one more member that names it.
@@ -91,9 +95,7 @@ func (c *Cluster) use(peer Address, asShield bool) *link {
 	defer c.mu.Unlock()
 	if c.links[peer] == nil {
 		c.links[peer] = newLink(peer)
-		if c.damaged {
-			c.queue.Add([]string{string(peer)}, []purgequeue.Purge{{Target: Target{Path: "/", Prefix: true}}})
-		}
+		c.ledger.List(string(peer))
 	}
 	c.links[peer].count(1, asShield)
 	return c.links[peer]
@@ -105,16 +107,15 @@ func (c *Cluster) release(l *link, asShield bool) {
 	l.count(-1, asShield)
 }
 
-// others returns the peers that some member names, or only the shields, less this edge. The
+// others returns the peers that some member names, less this edge. The
 // member's own count even after it has left, since its last requests may still purge.
-func (m *Member) others(onlyShields bool) []*link {
+func (m *Member) others() []*link {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	var links []*link
 	for _, l := range m.links {
 		named := l.members > 0 || slices.ContainsFunc(m.clients, func(own *client) bool { return own.link == l })
-		isShield := l.shieldOf > 0 || m.shield != nil && m.shield.link == l
-		if named && (isShield || !onlyShields) && !l.now().self {
+		if named && !l.now().self {
 			links = append(links, l)
 		}
 	}
@@ -130,11 +131,13 @@ func (c *Cluster) keepTidy() {
 		case <-c.stop:
 			return
 		case <-ticker.C:
+		case <-c.met:
 		}
 		if time.Since(opened) >= unusedGrace {
 			c.forgetUnused()
 		}
-		err := c.queue.Flush()
+		c.ledger.Tidy()
+		err := errors.Join(c.queue.Flush(), c.ledger.Save())
 		if err != nil && !failing {
 			c.log.Load().Error("queued purges are held in memory only", zap.Error(err))
 		}
@@ -146,15 +149,15 @@ func (c *Cluster) keepTidy() {
 func (c *Cluster) forgetUnused() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.damaged = c.damaged && len(c.links) == 0
 	for peer, l := range c.links {
 		if l.members == 0 && time.Since(l.counted) >= unusedGrace {
 			delete(c.links, peer)
+			c.ledger.Unlist(string(peer))
 		}
 	}
 	for _, peer := range c.queue.Peers() {
 		if c.links[Address(peer)] == nil {
-			c.log.Load().Warn("dropping the purges of a peer that left the configuration; empty its cache before it serves again",
+			c.log.Load().Warn("dropping the purges of a peer that left the configuration",
 				zap.String("peer", peer), zap.Int("purges", c.queue.Len(peer)))
 			c.queue.Confirm(peer, c.queue.Last())
 		}

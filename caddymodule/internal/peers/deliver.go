@@ -2,7 +2,6 @@ package peers
 
 import (
 	"errors"
-	"net/http"
 	"time"
 
 	"go.uber.org/zap"
@@ -20,7 +19,6 @@ const (
 func (m *Member) keepInTouch(c *client) {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
-	var offered purgequeue.Seq
 	retry := firstRetry
 	for {
 		select {
@@ -37,7 +35,7 @@ func (m *Member) keepInTouch(c *client) {
 			return
 		case c.turn <- struct{}{}:
 		}
-		m.contact(c, &offered)
+		m.contact(c)
 		<-c.turn
 		if c.now().err == nil {
 			retry = firstRetry
@@ -51,7 +49,7 @@ func (m *Member) keepInTouch(c *client) {
 
 // contact sends the peer its purges, oldest first, until there are none or it fails.
 // Those queued during one request make up the next, so a burst needs few requests.
-func (m *Member) contact(c *client, offered *purgequeue.Seq) {
+func (m *Member) contact(c *client) {
 	peer := string(c.peer)
 	if state := c.now(); !state.contacted || state.err != nil || m.queue.Len(peer) == 0 {
 		began, last := time.Now(), m.queue.Last()
@@ -62,36 +60,22 @@ func (m *Member) contact(c *client, offered *purgequeue.Seq) {
 	}
 	for m.queue.Len(peer) > 0 {
 		began, last := time.Now(), m.queue.Last()
-		through, err := m.sendPurges(c, 0)
-		if r, ok := errors.AsType[*refusal](err); ok && r.fromEdge && r.status == http.StatusServiceUnavailable {
-			*offered = m.offerRest(c, max(*offered, through))
-		}
-		if m.record(c, began, last, through, err); err != nil {
+		through, err := m.sendPurges(c)
+		m.record(c, began, last, through, err)
+		if err != nil {
 			return
 		}
 	}
 }
 
-func (m *Member) sendPurges(c *client, after purgequeue.Seq) (through purgequeue.Seq, err error) {
-	purges, through := m.queue.Next(string(c.peer), after, maxPurges)
+func (m *Member) sendPurges(c *client) (through purgequeue.Seq, err error) {
+	purges := m.queue.Next(string(c.peer), maxPurges)
 	if len(purges) == 0 {
-		return after, nil
+		return 0, nil
 	}
 	defer c.expectReply()()
 	_, err = post(m.ctx, c, purgeRoute, purgeTimeout, encodePurges(purges))
-	return through, err
-}
-
-// offerRest serves a peer whose disk is failing. It confirms nothing, but hides what it
-// is sent, so the purges behind the first request must reach it too.
-func (m *Member) offerRest(c *client, after purgequeue.Seq) (offered purgequeue.Seq) {
-	for {
-		through, err := m.sendPurges(c, after)
-		if _, answered := errors.AsType[*refusal](err); !answered {
-			return after
-		}
-		after = through
-	}
+	return purges[len(purges)-1].Seq, err
 }
 
 // record notes the outcome of a request that began when last was the newest purge, and
@@ -112,6 +96,7 @@ func (m *Member) record(c *client, began time.Time, last, through purgequeue.Seq
 	}
 	if self {
 		through = last
+		m.ledger.IsSelf(string(c.peer))
 	}
 	m.queue.Confirm(string(c.peer), through)
 	c.waitingSince.Store(new(time.Now()))
@@ -120,6 +105,7 @@ func (m *Member) record(c *client, began time.Time, last, through purgequeue.Seq
 		state.began = began
 	})
 	if !old.contacted || old.err != nil {
+		signal(m.met)
 		m.config.Log.Info("reached a peer", zap.String("peer", string(c.peer)), zap.Bool("self", self))
 	}
 }

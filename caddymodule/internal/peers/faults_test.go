@@ -28,15 +28,14 @@ func TestPurgeDuringShutdownIsQueuedOrFails(t *testing.T) {
 	if receipt, err := n.Purge(impatient, []Target{{Path: "/a"}}); err != nil || !slices.Equal(receipt.Queued, []Address{peer.address}) {
 		t.Errorf("after the member has left: %v, %v", receipt, err)
 	}
-	check(t, n.accept(impatient, []Target{{Path: "/relayed"}}, nil))
 	check(t, cluster.Close())
 	if _, err := n.Purge(impatient, []Target{{Path: "/b"}}); !errors.Is(err, fs.ErrClosed) {
 		t.Errorf("after the queue has closed: %v", err)
 	}
-	queue, err := purgequeue.Open(queuePath(dir, "bucket"))
+	queue, err := purgequeue.Open(filePath(dir, "queue-%x.db", "bucket"))
 	check(t, err)
-	if !queue.Covers(string(peer.address), "/a") || !queue.Covers(string(peer.address), "/relayed") {
-		t.Error("the next start would not send the purges")
+	if got := queue.Next(string(peer.address), 9); len(got) != 1 || got[0].Path != "/a" {
+		t.Error("the next start would not send the purge")
 	}
 }
 

@@ -8,11 +8,10 @@
 // and SNI are the first that the peer answers to. While a purge or a miss waits for a
 // peer, the edge asks every 250 ms.
 //
-//	POST purge {"purges": [{"path": "/a%20b", "prefix": true, "relayed": true}]}
+//	POST purge {"purges": [{"path": "/a%20b", "prefix": true, "number": 7}]}
 //
 // answers 200 once the purges are synced, else 503. An edge sends up to 500 at once, and
-// does not wait for a peer that it knows to hang. Those not marked relayed go on to the
-// receiver's shield, marked so, because a shield that missed a purge could refill the others.
+// does not wait for a peer that it knows to hang.
 //
 //	POST warm {"key": "/a.jpg?w=1", "header": {"Accept": ["*/*"]}}
 //
@@ -28,7 +27,8 @@
 // cache status), unchecked_ms (since an origin vouched for the object) and unkept ("true"
 // if it must not be stored). A 404 has that header, with Vary, if only one variant is missing,
 // and a 400 has it if the origin refused the key. With Media-Cache-Recheck, as for a warm,
-// the shield does not answer from a remembered "not found".
+// the shield does not answer from a remembered "not found". A shield that lacks a purge that
+// the sender has could bring the old bytes back, so it answers 425 with Media-Cache-Behind.
 //
 // A site's object has ":status" among those headers, and the reply has that status too, so an
 // edge that knows no statuses cannot take it for a 200. A site takes no object without it.
@@ -45,6 +45,9 @@
 // among a site's handlers. So one handler that gets these routes will do for a whole site.
 // The secret is compared in constant time, and never sent through a proxy or after a
 // redirect. S3 keys never go to a peer.
+//
+// Each request and reply has Media-Cache-Purges, the numbers of the purges that its sender
+// knows. Package ledger tells what follows from them.
 //
 // An edge with two secrets sends the one that the peer last took, at first the new one, with
 // "Media-Cache-First-Try: true". After a 403 it repeats the request with the other, and

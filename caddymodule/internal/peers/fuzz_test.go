@@ -36,7 +36,7 @@ func deliver(t *testing.T, route string, body []byte) (*node, int, error) {
 }
 
 func FuzzMessage(f *testing.F) {
-	f.Add([]byte(`{"purges": [{"path": "/a%20b", "prefix": true, "relayed": true}, {"path": "/c"}]}`))
+	f.Add([]byte(`{"purges": [{"path": "/a%20b", "prefix": true, "number": 1}, {"path": "/c"}]}`))
 	f.Add([]byte(`{"purges": [{"path": "/a"}, {"path": "%"}]}`))
 	f.Add([]byte(`{"key": "/a.jpg", "header": {"Accept": ["*/*"]}}`))
 	f.Add([]byte(`{"key": "//example.org/../a"}`))
@@ -58,18 +58,18 @@ func FuzzMessage(f *testing.F) {
 // A purge that an edge queues and its peer refuses would block that peer's queue for ever.
 func FuzzQueuedPurgeArrives(f *testing.F) {
 	for _, path := range []string{"/a b/é\xff+%2A?#.png", "/*", "//a*", "/" + strings.Repeat("é", httpcache.MaxPath/2-1)} {
-		f.Add(path, strings.HasSuffix(path, "*"), false)
+		f.Add(path, strings.HasSuffix(path, "*"), uint64(1))
 	}
-	f.Fuzz(func(t *testing.T, path string, prefix, relayed bool) {
+	f.Fuzz(func(t *testing.T, path string, prefix bool, number uint64) {
 		want, err := NewTarget(httpcache.Bucket, path, prefix)
 		if err != nil {
 			return
 		}
-		body, err := json.Marshal(encodePurges([]purgequeue.Purge{{Target: want, Relayed: relayed}}))
+		body, err := json.Marshal(encodePurges([]purgequeue.Purge{{Target: want, Seq: number}}))
 		check(t, err)
 		var message purgeRequest
 		check(t, json.Unmarshal(body, &message))
-		if got, err := message.Purges[0].target(); got != want || err != nil || message.Purges[0].Relayed != relayed {
+		if got, err := message.Purges[0].target(); got != want || err != nil || message.Purges[0].Number != number {
 			t.Fatalf("%+v arrived as %+v, %v", want, got, err)
 		}
 	})

@@ -18,7 +18,7 @@ type link struct {
 	wake   chan struct{} // says that purges have been queued
 	outbox chan warmRequest
 
-	widened      atomic.Int64
+	overflows    atomic.Int64
 	replicas     replicaCounts
 	broke        atomic.Pointer[time.Time] // when it last failed a request as the shield
 	id           atomic.Pointer[string]    // from its last reply
@@ -75,9 +75,12 @@ func (l *link) now() *linkState { return l.state.Load() }
 
 func (l *link) lastID() string { return *l.id.Load() }
 
-func (l *link) nudge() {
+func (l *link) nudge() { signal(l.wake) }
+
+// signal wakes the goroutine that waits on c, now or when it next looks.
+func signal(c chan<- struct{}) {
 	select {
-	case l.wake <- struct{}{}:
+	case c <- struct{}{}:
 	default:
 	}
 }

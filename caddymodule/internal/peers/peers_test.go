@@ -178,7 +178,6 @@ func TestShieldIsBypassedUntilItConfirms(t *testing.T) {
 		if n.asksShield("/a") || n.asksShield("/dir/b") {
 			t.Error("the shield was asked for what it has yet to purge")
 		}
-		eventually(t, "the shield is asked for another path", func() bool { return n.asksShield("/ab") })
 	}
 
 	shield.refusePurges.Store(false)
@@ -209,15 +208,15 @@ func TestBacklogGoesInFewRequests(t *testing.T) {
 	}
 }
 
-func TestPeerWithAFailingDiskHidesAllAndConfirmsNothing(t *testing.T) {
+func TestPeerWithAFailingDiskDoubtsAndConfirmsNothing(t *testing.T) {
 	peer := newNode(t).start(Config{})
 	peer.diskFails.Store(true)
 	sender := newNode(t).start(Config{Peers: []Address{peer.address}})
-	targets := manyTargets(2*maxPurges + 1)
+	targets, confirmed := manyTargets(2*maxPurges+1), time.Now()
 	if len(sender.mustPurge(targets...)) != 1 {
 		t.Fatal("the purge counts as confirmed")
 	}
-	eventually(t, "the peer has hidden the last", func() bool { return peer.hasPurged(targets[len(targets)-1].Path) })
+	eventually(t, "the peer doubts", func() bool { return peer.TrustedSince().After(confirmed) })
 	if got := sender.Stats().Peers[0].Queued; got != len(targets) {
 		t.Errorf("%d purges are queued, want %d", got, len(targets))
 	}
@@ -225,26 +224,48 @@ func TestPeerWithAFailingDiskHidesAllAndConfirmsNothing(t *testing.T) {
 	eventually(t, "the queue is empty", func() bool { return sender.Stats().Peers[0].Queued == 0 })
 }
 
-func TestOverflowReachesThePeerAsAPrefix(t *testing.T) {
+func TestOverflowLeavesThePeerInDoubt(t *testing.T) {
 	peer := newNode(t).start(Config{})
+	peer.refusePurges.Store(true)
 	sender := newNode(t).start(Config{Peers: []Address{peer.address}})
-	long := Target{Path: "/dir/" + strings.Repeat("x", 2000)}
-	sender.mustPurge(append(slices.Repeat([]Target{long}, purgequeue.MaxBytes/2000), Target{Path: "/dir/y"})...)
-	eventually(t, "the peer has purged the prefix", func() bool { return peer.hasPurged("/dir/") })
-	if got := sender.Stats().Peers[0].Widened; got != 1 {
-		t.Errorf("%d overflows were counted, want 1", got)
+	sender.enqueue(sender.others(), slices.Repeat([]Target{{Path: strings.Repeat("/x", 1024)}}, purgequeue.MaxBytes/2048))
+	confirmed := time.Now()
+	sender.enqueue(sender.others(), []Target{{Path: "/last"}})
+	peer.refusePurges.Store(false)
+	eventually(t, "the queue is empty", func() bool { return sender.Stats().Peers[0].Queued == 0 })
+	if !peer.TrustedSince().After(confirmed) {
+		t.Error("the peer trusts a copy that a dropped purge may have named")
+	}
+	if got := sender.Stats().Peers[0].Widened; got != 1 || !peer.hasPurged("/last") {
+		t.Errorf("%d overflows were counted, want 1 and the last purge", got)
 	}
 }
 
-func TestRelayedPurgesGoNoFurther(t *testing.T) {
-	a, b := newNode(t), newNode(t)
-	a.start(Config{Shield: b.address})
-	b.start(Config{Shield: a.address})
-	a.mustPurge(Target{Path: "/a"})
-	eventually(t, "it has come back", func() bool { return a.Stats().Received > 0 })
-	eventually(t, "the queues are empty", func() bool { return a.Stats().Peers[0].Queued+b.Stats().Peers[0].Queued == 0 })
-	if got := a.Stats().Received + b.Stats().Received; got != 2 {
-		t.Errorf("the purge was passed on %d times, want 2", got)
+func TestShieldDeclinesDuringItsOwnPurge(t *testing.T) {
+	shield, far := newNode(t), newNode(t)
+	shield.onPurge = func() {
+		eventually(t, "the far edge has purged", func() bool { return far.hasPurged("/a") })
+		if far.asksShield("/a") {
+			t.Error("the shield answered from a copy that it had yet to remove")
+		}
+	}
+	shield.start(Config{Peers: []Address{far.address}})
+	far.start(Config{Shield: shield.address})
+	shield.mustPurge(Target{Path: "/a"})
+	eventually(t, "the shield is asked again", func() bool { return far.asksShield("/a") })
+}
+
+func TestHistoryEndsWhenItsNumbersAreAmbiguous(t *testing.T) {
+	c, err := Open(t.TempDir(), "bucket", zap.NewNop())
+	check(t, err)
+	defer c.Close()
+	c.queue.Add(nil, manyTargets(2))
+	for statement, wantEnd := range map[string]bool{"other 0 0, %s 2 2": false, "other 0 0, %s 2 3": true, "%s 2 2": true} {
+		history := c.queue.History()
+		c.readStatement(http.Header{purgesHeader: {fmt.Sprintf(statement, history)}})
+		if ended := c.queue.History() != history; ended != wantEnd {
+			t.Errorf("after %q, ended is %v", statement, ended)
+		}
 	}
 }
 
@@ -290,7 +311,7 @@ func TestPurgesOutlastAReloadButNotTheirPeer(t *testing.T) {
 				t.Fatalf("%d purges are queued, want %d", got, want)
 			}
 		}
-		e.queue.Add([]string{peer}, []purgequeue.Purge{{Target: Target{Path: "/a"}}})
+		e.queue.Add([]string{peer}, []Target{{Path: "/a"}})
 		after(unusedGrace/2, 1)
 		l := e.use(peer, false)
 		after(time.Hour, 1)

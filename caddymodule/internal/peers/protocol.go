@@ -30,6 +30,8 @@ const (
 	namespaceHeader = "Media-Cache-Namespace"
 	optionsHeader   = "Media-Cache-Options"   // in requests and replies
 	firstTryHeader  = "Media-Cache-First-Try" // the sender has another secret to try
+	purgesHeader    = "Media-Cache-Purges"    // a ledger.Statement, in requests and replies
+	behindHeader    = "Media-Cache-Behind"    // tells a refusal from a site's own 425
 	loopHeader      = "Cdn-Loop"              // RFC 8586
 	loopPrefix      = "geoedge-"
 )
@@ -46,9 +48,9 @@ type purgeRequest struct {
 }
 
 type purgeMessage struct {
-	Path    string `json:"path"` // escaped, since JSON cannot hold every byte
-	Prefix  bool   `json:"prefix,omitempty"`
-	Relayed bool   `json:"relayed,omitempty"`
+	Path   string `json:"path"` // escaped, since JSON cannot hold every byte
+	Prefix bool   `json:"prefix,omitempty"`
+	Number uint64 `json:"number"` // in the sender's history
 }
 
 type warmRequest struct {
@@ -65,7 +67,7 @@ type reply struct {
 func encodePurges(purges []purgequeue.Purge) purgeRequest {
 	messages := make([]purgeMessage, len(purges))
 	for i, p := range purges {
-		messages[i] = purgeMessage{httpcache.EscapePath(p.Path), p.Prefix, p.Relayed}
+		messages[i] = purgeMessage{httpcache.EscapePath(p.Path), p.Prefix, p.Seq}
 	}
 	return purgeRequest{messages}
 }

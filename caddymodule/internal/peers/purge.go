@@ -15,11 +15,11 @@ import (
 	"github.com/geoedge/geoedge/caddymodule/internal/purgequeue"
 )
 
-// How long a purge waits for the peers, and how long a peer then waits for its shield.
-// Mastodon gives up on a request after 10 s.
+// How long a purge waits for the peers to confirm it, and how long in all. Mastodon gives up
+// on a request after 10 s.
 const (
 	confirmWait = 5 * time.Second
-	relayWait   = 3 * time.Second
+	purgeWait   = 9 * time.Second
 )
 
 // Target is what a purge removes.
@@ -72,15 +72,19 @@ func TargetFrom(mode httpcache.Mode, head, path string) (Target, error) {
 // Receipt says which other edges a purge has reached.
 type Receipt struct {
 	Confirmed, Queued []Address
-	Unlisted          []string // the IP addresses of edges that it will never reach
+	Unlisted          []string // the IP addresses of edges that it was not sent to
 }
 
-// Purge removes targets here and from the peers. After an error the targets are hidden here
-// and on their way to the peers, but a restart might undo that.
+// Purge removes targets here and from the peers. When it returns, an edge that has not confirmed
+// it doubts its copies. After an error the targets are hidden here and on their way to the peers,
+// but a restart might undo that.
 func (m *Member) Purge(ctx context.Context, targets []Target) (Receipt, error) {
-	ctx, cancel := context.WithTimeout(ctx, confirmWait)
+	ctx, cancel := context.WithTimeout(ctx, purgeWait)
 	defer cancel()
-	receipt, err := m.purge(ctx, targets, nil, false)
+	links := m.others()
+	last, err := m.purgeHere(links, targets)
+	receipt := awaitPeers(ctx, links, last)
+	m.announce(ctx, last, receipt.Confirmed)
 	m.counts.purged(len(targets), len(receipt.Queued) > 0, err)
 	for _, edge := range m.unlisted() {
 		receipt.Unlisted = append(receipt.Unlisted, edge.Address)
@@ -88,36 +92,57 @@ func (m *Member) Purge(ctx context.Context, targets []Target) (Receipt, error) {
 	return receipt, err
 }
 
-// accept carries out a peer's purges, and relays them to the shield.
-//
-// The sender tells the shield too, but perhaps later, or never if it dies. Relaying lets
-// this edge know for itself when the shield is safe to ask again. Those that were
-// relayed already go no further, so edges that name different shields make no loop.
-func (m *Member) accept(ctx context.Context, fresh, relayed []Target) error {
-	ctx, cancel := context.WithTimeout(ctx, relayWait)
-	defer cancel()
-	m.counts.received.Add(int64(len(fresh) + len(relayed)))
-	_, err := m.purge(ctx, fresh, relayed, true)
-	return err
+// purgeHere numbers targets before it removes them. That order closes the race with the shield.
+// A download that begins before the removal is voided by it. One that begins after it tells
+// the shield the number, and a shield that lacks that purge declines.
+func (m *Member) purgeHere(links []*link, targets []Target) (last purgequeue.Seq, err error) {
+	last, removed := m.enqueue(links, targets)
+	err = m.cache.Purge(targets...)
+	removed()
+	err = errors.Join(err, m.queue.Sync(last))
+	m.logUnsynced(err)
+	return last, err
 }
 
-// purge queues targets before it removes them here. That order closes the race with the
-// shield. A download that begins before the removal is voided by it. One that begins
-// after it finds the purge still queued, and bypasses the shield, or finds it gone,
-// which means that the shield has dropped the old bytes too.
-func (m *Member) purge(ctx context.Context, targets, localOnly []Target, relay bool) (receipt Receipt, err error) {
-	var links []*link
-	if len(targets) > 0 {
-		links = m.others(relay)
-	}
-	last := m.enqueue(links, targets, relay)
-	err = m.cache.Purge(slices.Concat(targets, localOnly)...)
-	if len(links) > 0 {
-		err = errors.Join(err, m.queue.Sync(last))
-	}
+func (m *Member) logUnsynced(err error) {
 	if err != nil {
 		m.config.Log.Error("a purge could not be synced to disk", zap.Error(err))
 	}
+}
+
+// enqueue keeps this edge's copies from its peers until removed is called.
+func (m *Member) enqueue(links []*link, targets []Target) (last purgequeue.Seq, removed func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	peers := make([]string, len(links))
+	for i, l := range links {
+		peers[i] = string(l.peer)
+		if m.queue.Len(peers[i]) == 0 {
+			l.waitingSince.Store(new(time.Now()))
+		}
+	}
+	first := m.queue.Last() + 1
+	m.purging = append(m.purging, first)
+	last, overflowed := m.queue.Add(peers, targets)
+	for _, l := range links {
+		if slices.Contains(overflowed, string(l.peer)) {
+			l.overflows.Add(1)
+			m.config.Log.Warn("a peer's queue was full and has been dropped, so it will confirm its copies with the origin",
+				zap.String("peer", string(l.peer)))
+		}
+		l.nudge()
+	}
+	return last, func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		i := slices.Index(m.purging, first)
+		m.purging = slices.Delete(m.purging, i, i+1)
+	}
+}
+
+func awaitPeers(ctx context.Context, links []*link, last purgequeue.Seq) (receipt Receipt) {
+	ctx, cancel := context.WithTimeout(ctx, confirmWait)
+	defer cancel()
 	for _, l := range links {
 		if !l.await(ctx, last) {
 			receipt.Queued = append(receipt.Queued, l.peer)
@@ -127,28 +152,5 @@ func (m *Member) purge(ctx context.Context, targets, localOnly []Target, relay b
 	}
 	slices.Sort(receipt.Queued)
 	slices.Sort(receipt.Confirmed)
-	return receipt, err
-}
-
-func (m *Member) enqueue(links []*link, targets []Target, relay bool) purgequeue.Seq {
-	peers := make([]string, len(links))
-	for i, l := range links {
-		if peers[i] = string(l.peer); m.queue.Len(peers[i]) == 0 {
-			l.waitingSince.Store(new(time.Now()))
-		}
-	}
-	purges := make([]purgequeue.Purge, len(targets))
-	for i, target := range targets {
-		purges[i] = purgequeue.Purge{Target: target, Relayed: relay}
-	}
-	last, widened := m.queue.Add(peers, purges)
-	for _, l := range links {
-		if prefix, overflowed := widened[string(l.peer)]; overflowed {
-			l.widened.Add(1)
-			m.config.Log.Warn("a peer's queue is full, so its purges were merged into one wider purge",
-				zap.String("peer", string(l.peer)), zap.String("prefix", httpcache.EscapePath(prefix)))
-		}
-		l.nudge()
-	}
-	return last
+	return receipt
 }

@@ -32,6 +32,11 @@ func (m *Member) ServePeer(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusConflict, err)
 		return
 	}
+	statement, ok := m.readStatement(r.Header)
+	if ok {
+		m.ledger.Asked(statement) // first, so that a purge either waits for this lease or is in the reply
+		w.Header().Set(purgesHeader, m.statement().String())
+	}
 	switch r.Method + " " + r.URL.Path {
 	case "GET " + HelloRoute:
 		m.noteHello(r)
@@ -41,7 +46,7 @@ func (m *Member) ServePeer(w http.ResponseWriter, r *http.Request) {
 	case "GET " + objectRoute:
 		m.serveObject(w, r)
 	case "POST " + purgeRoute:
-		m.servePurge(w, r)
+		m.servePurge(w, r, statement.Own.History)
 	case "POST " + warmRoute:
 		m.serveWarm(w, r)
 	default:
@@ -59,25 +64,30 @@ func (m *Member) checkNamespace(r *http.Request) error {
 	return fmt.Errorf("this site has no namespace %.200q; if its origin only has another URL here, set the same namespace on all edges", asked)
 }
 
-func (m *Member) servePurge(w http.ResponseWriter, r *http.Request) {
+func (m *Member) servePurge(w http.ResponseWriter, r *http.Request, history string) {
 	var message purgeRequest
 	if !receive(w, r, &message) {
 		return
 	}
-	var fresh, relayed []Target
+	var targets []Target
+	var numbers []uint64
 	for _, p := range message.Purges {
 		target, err := p.target()
-		switch {
-		case err != nil:
+		if err != nil {
 			refuse(w, http.StatusBadRequest, err)
 			return
-		case p.Relayed:
-			relayed = append(relayed, target)
-		default:
-			fresh = append(fresh, target)
 		}
+		targets, numbers = append(targets, target), append(numbers, p.Number)
 	}
-	if err := m.accept(r.Context(), fresh, relayed); err != nil {
+	m.counts.received.Add(int64(len(targets)))
+	var err error
+	if senderID(r) == "" { // no edge has numbered them, or will tell the others
+		_, err = m.Purge(r.Context(), targets)
+	} else {
+		err = m.ledger.Receive(history, numbers, func() error { return m.cache.Purge(targets...) })
+		m.logUnsynced(err)
+	}
+	if err != nil {
 		refuse(w, http.StatusServiceUnavailable, err)
 		return
 	}

@@ -25,7 +25,7 @@ type shield struct {
 // Ask implements origin.Shield.
 func (s shield) Ask(key httpcache.Key, req *http.Request) (*http.Response, error) {
 	state := s.now()
-	if state.self || state.responsive.Err() != nil || s.resting() || s.cluster.queue.Covers(string(s.peer), key.Path) {
+	if state.self || state.responsive.Err() != nil || s.resting() {
 		return nil, origin.ErrDeclined
 	}
 	// The shield may rightly be slow, waiting for the bucket. Only the hellos can tell
@@ -48,6 +48,9 @@ func (s shield) Ask(key httpcache.Key, req *http.Request) (*http.Response, error
 		return nil, fmt.Errorf("%s: %w", s.peer, err)
 	case err != nil:
 		return nil, err
+	case resp.StatusCode == http.StatusTooEarly && resp.Header.Get(behindHeader) != "":
+		_, _ = readReply(resp)
+		return nil, origin.ErrDeclined
 	case resp.StatusCode == http.StatusConflict:
 		_, err := readReply(resp)
 		return nil, fmt.Errorf("%s: %w", s.peer, err)
@@ -68,6 +71,11 @@ func (m *Member) serveObject(w http.ResponseWriter, r *http.Request) {
 	if m.shield != nil && m.shield.now().other {
 		// This edge's own misses wait on its shield, which might be waiting on them.
 		refuse(w, http.StatusLoopDetected, errors.New("this edge has a shield itself"))
+		return
+	}
+	if m.behind(r.Header) {
+		w.Header().Set(behindHeader, "true")
+		refuse(w, http.StatusTooEarly, errors.New("this edge lacks a purge that the sender has"))
 		return
 	}
 	u, _, err := m.parseKey(r.URL.Query().Get("key"))

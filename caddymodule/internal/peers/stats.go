@@ -68,7 +68,7 @@ func (c *Cluster) Stats() Stats {
 		p := PeerStats{
 			Peer: l.peer, Self: state.self, Shield: l.shieldOf > 0, Up: state.contacted && state.err == nil,
 			ID: l.lastID(), WrongSecret: refusesSecret(state.err),
-			Queued: c.queue.Len(string(l.peer)), Widened: l.widened.Load(),
+			Queued: c.queue.Len(string(l.peer)), Widened: l.overflows.Load(),
 			Replicated: l.replicas.done.Load(), ReplicasFailed: l.replicas.failed.Load(), ReplicasDropped: l.replicas.dropped.Load(),
 		}
 		if state.err != nil {

@@ -34,7 +34,7 @@ func (m *Member) noteHello(r *http.Request) {
 	id := senderID(r)
 	address, _, _ := net.SplitHostPort(r.RemoteAddr)
 	if id != "" && m.noteCaller(id, address, time.Now()) {
-		m.config.Log.Warn("an edge says hello, but is not among peers, so its copies are not purged",
+		m.config.Log.Warn("an edge says hello, but is not among peers, so each purge has it confirm all its copies with the origin",
 			zap.String("address", address), zap.String("id", id))
 	}
 }

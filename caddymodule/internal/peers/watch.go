@@ -8,10 +8,7 @@ const patience = 250 * time.Millisecond
 // expectReply has the peer watched until the returned function is called.
 func (c *client) expectReply() (done func()) {
 	c.expecting.Add(1)
-	select {
-	case c.expected <- struct{}{}:
-	default:
-	}
+	signal(c.expected)
 	return func() { c.expecting.Add(-1) }
 }
 

@@ -21,16 +21,14 @@ const version = "1"
 var (
 	metaBucket  = []byte("meta")
 	versionKey  = []byte("version")
+	historyKey  = []byte("history")
+	lastKey     = []byte("last")
 	peersBucket = []byte("peers")
 	castagnoli  = crc32.MakeTable(crc32.Castagnoli)
 )
 
 const (
-	flagPrefix = 1 << iota
-	flagRelayed
-)
-
-const (
+	flagPrefix  = 1
 	seqSize     = 8
 	lockTimeout = time.Second
 )
@@ -38,53 +36,54 @@ const (
 // ErrDamaged means that the file held purges that cannot be known.
 var ErrDamaged = errors.New("the purge queue is damaged")
 
-var errVersion = errors.New("run the release that wrote it, or delete it and purge /* instead")
+var errVersion = errors.New("run the release that wrote it, or delete it")
 
-// snapshot is every peer's entries, oldest first.
-type snapshot map[string][]entry
+// snapshot is what the file holds.
+type snapshot struct {
+	history string
+	last    Seq
+	lanes   map[string][]Purge
+}
 
-func (s Seq) key() []byte { return binary.BigEndian.AppendUint64(nil, uint64(s)) }
+func seqKey(seq Seq) []byte { return binary.BigEndian.AppendUint64(nil, seq) }
 
-func (e entry) value() []byte {
+func (e Purge) value() []byte {
 	var flags byte
 	if e.Prefix {
 		flags |= flagPrefix
 	}
-	if e.Relayed {
-		flags |= flagRelayed
-	}
 	value := append([]byte{flags}, e.Path...)
-	return binary.BigEndian.AppendUint32(value, checksum(e.seq.key(), value))
+	return binary.BigEndian.AppendUint32(value, checksum(seqKey(e.Seq), value))
 }
 
 func checksum(key, content []byte) uint32 {
 	return crc32.Update(crc32.Checksum(key, castagnoli), castagnoli, content)
 }
 
-func decode(key, value []byte) (entry, error) {
+func decode(key, value []byte) (Purge, error) {
 	end := len(value) - crc32.Size
 	if len(key) != seqSize || end < 1 || checksum(key, value[:end]) != binary.BigEndian.Uint32(value[end:]) {
-		return entry{}, errors.New("an entry fails its checksum")
+		return Purge{}, errors.New("an entry fails its checksum")
 	}
 	target := Target{Path: string(value[1:end]), Prefix: value[0]&flagPrefix != 0}
-	return entry{Purge{target, value[0]&flagRelayed != 0}, Seq(binary.BigEndian.Uint64(key))}, nil
+	return Purge{target, binary.BigEndian.Uint64(key)}, nil
 }
 
 // load tells a file that is damaged from one that may be fine but cannot be read now.
 func load(path string) (snapshot, error) {
 	f, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
+		return snapshot{}, nil
 	} else if err != nil {
-		return nil, fmt.Errorf("reading the purge queue: %w", err)
+		return snapshot{}, fmt.Errorf("reading the purge queue: %w", err)
 	}
 	_ = f.Close()
 	stored, err := read(path)
 	switch {
 	case errors.Is(err, errVersion), errors.Is(err, bolterrors.ErrTimeout):
-		return nil, fmt.Errorf("reading the purge queue %s: %w", path, err)
+		return snapshot{}, fmt.Errorf("reading the purge queue %s: %w", path, err)
 	case err != nil:
-		return nil, fmt.Errorf("%w: %s: %w", ErrDamaged, path, err)
+		return snapshot{}, fmt.Errorf("%w: %s: %w", ErrDamaged, path, err)
 	}
 	return stored, nil
 }
@@ -99,16 +98,21 @@ func read(path string) (stored snapshot, err error) {
 	}()
 	db, err := bolt.Open(path, 0, &bolt.Options{ReadOnly: true, Timeout: lockTimeout})
 	if err != nil {
-		return nil, err
+		return snapshot{}, err
 	}
 	defer db.Close()
-	stored = snapshot{}
-	return stored, db.View(stored.readFrom)
+	stored.lanes = map[string][]Purge{}
+	err = db.View(stored.readFrom)
+	return stored, err
 }
 
-func (s snapshot) readFrom(tx *bolt.Tx) error {
-	if err := checkVersion(tx.Bucket(metaBucket)); err != nil {
+func (s *snapshot) readFrom(tx *bolt.Tx) error {
+	meta := tx.Bucket(metaBucket)
+	if err := checkVersion(meta); err != nil {
 		return err
+	}
+	if last := meta.Get(lastKey); len(last) == seqSize {
+		s.history, s.last = string(meta.Get(historyKey)), binary.BigEndian.Uint64(last)
 	}
 	peers := tx.Bucket(peersBucket)
 	if peers == nil {
@@ -117,7 +121,7 @@ func (s snapshot) readFrom(tx *bolt.Tx) error {
 	return peers.ForEach(func(peer, _ []byte) error {
 		return peers.Bucket(peer).ForEach(func(key, value []byte) error {
 			e, err := decode(key, value)
-			s[string(peer)] = append(s[string(peer)], e)
+			s.lanes[string(peer)] = append(s.lanes[string(peer)], e)
 			return err
 		})
 	})
@@ -150,11 +154,14 @@ func initialize(tx *bolt.Tx) error {
 
 // writeTo makes a database that has the purges up to saved equal to the snapshot.
 func (s snapshot) writeTo(tx *bolt.Tx, saved Seq) error {
-	peers := tx.Bucket(peersBucket)
+	meta, peers := tx.Bucket(metaBucket), tx.Bucket(peersBucket)
+	if err := errors.Join(meta.Put(historyKey, []byte(s.history)), meta.Put(lastKey, seqKey(s.last))); err != nil {
+		return err
+	}
 	var finished []string
 	cursor := peers.Cursor()
 	for name, _ := cursor.First(); name != nil; name, _ = cursor.Next() {
-		if s[string(name)] == nil {
+		if s.lanes[string(name)] == nil {
 			finished = append(finished, string(name))
 		}
 	}
@@ -163,7 +170,7 @@ func (s snapshot) writeTo(tx *bolt.Tx, saved Seq) error {
 			return err
 		}
 	}
-	for peer, entries := range s {
+	for peer, entries := range s.lanes {
 		bucket, err := peers.CreateBucketIfNotExists([]byte(peer))
 		if err != nil {
 			return err
@@ -175,20 +182,20 @@ func (s snapshot) writeTo(tx *bolt.Tx, saved Seq) error {
 	return nil
 }
 
-func writeLane(bucket *bolt.Bucket, entries []entry, saved Seq) error {
+func writeLane(bucket *bolt.Bucket, entries []Purge, saved Seq) error {
 	bucket.FillPercent = 1 // keys only ever go at the end
 	var confirmed []Seq
 	cursor := bucket.Cursor()
-	for key, _ := cursor.First(); key != nil && Seq(binary.BigEndian.Uint64(key)) < entries[0].seq; key, _ = cursor.Next() {
-		confirmed = append(confirmed, Seq(binary.BigEndian.Uint64(key)))
+	for key, _ := cursor.First(); key != nil && binary.BigEndian.Uint64(key) < entries[0].Seq; key, _ = cursor.Next() {
+		confirmed = append(confirmed, binary.BigEndian.Uint64(key))
 	}
 	for _, seq := range confirmed {
-		if err := bucket.Delete(seq.key()); err != nil {
+		if err := bucket.Delete(seqKey(seq)); err != nil {
 			return err
 		}
 	}
-	for _, e := range entriesAfter(entries, saved) {
-		if err := bucket.Put(e.seq.key(), e.value()); err != nil {
+	for _, e := range (lane{purges: entries}).after(saved).purges {
+		if err := bucket.Put(seqKey(e.Seq), e.value()); err != nil {
 			return err
 		}
 	}

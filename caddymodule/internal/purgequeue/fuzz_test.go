@@ -7,18 +7,18 @@ import (
 
 func FuzzRecord(f *testing.F) {
 	for i, purge := range fixture {
-		e := entry{purge, Seq(i + 1)}
-		f.Add(e.seq.key(), e.value(), uint64(i), purge.Prefix, purge.Relayed)
+		e := Purge{purge, Seq(i + 1)}
+		f.Add(seqKey(e.Seq), e.value(), uint64(i), purge.Prefix)
 	}
-	f.Fuzz(func(t *testing.T, key, value []byte, n uint64, prefix, relayed bool) {
+	f.Fuzz(func(t *testing.T, key, value []byte, n uint64, prefix bool) {
 		if e, err := decode(key, value); err == nil {
-			if !bytes.Equal(e.seq.key(), key) || e.Path != string(value[1:len(value)-4]) {
+			if !bytes.Equal(seqKey(e.Seq), key) || e.Path != string(value[1:len(value)-4]) {
 				t.Fatalf("%x: %x was read as %+v", key, value, e)
 			}
 		}
 
-		want := entry{Purge{Target{Path: string(value), Prefix: prefix}, relayed}, Seq(n)}
-		record := append(want.seq.key(), want.value()...)
+		want := Purge{Target{Path: string(value), Prefix: prefix}, n}
+		record := append(seqKey(want.Seq), want.value()...)
 		if got, err := decode(record[:seqSize], record[seqSize:]); got != want || err != nil {
 			t.Fatalf("%+v came back as %+v, %v", want, got, err)
 		}

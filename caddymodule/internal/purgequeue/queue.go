@@ -1,10 +1,12 @@
-// Package purgequeue keeps, for each peer, the purges that it has yet to confirm.
+// Package purgequeue numbers an edge's purges, and keeps for each peer those that it has
+// yet to confirm.
 //
-// The queue in memory is the truth, and the file follows it. A purge leaves only by
-// being confirmed, by being merged into a wider one, or with its peer.
+// The queue in memory is the truth, and the file follows it. A peer whose purges are
+// dropped or lost finds that out by their numbers, as package ledger tells.
 package purgequeue
 
 import (
+	"crypto/rand"
 	"maps"
 	"slices"
 	"sync"
@@ -12,7 +14,7 @@ import (
 	"github.com/geoedge/geoedge/caddymodule/internal/httpcache"
 )
 
-// Limits on one peer's purges. Past either, they are merged into one prefix.
+// Limits on one peer's purges. Past either, the earlier ones are dropped.
 const (
 	MaxPurges = 100_000
 	MaxBytes  = 16 << 20 // of their paths
@@ -21,68 +23,81 @@ const (
 // Target is what a purge removes.
 type Target = httpcache.Target
 
+// Seq numbers a history's purges in the order that they were added, from 1.
+type Seq = uint64
+
 // Purge is a Target on its way to a peer.
 type Purge struct {
 	Target
-	Relayed bool // it came from another edge, and the peer must not pass it on
+	Seq Seq
 }
-
-// Seq numbers purges in the order that they were added, from 1.
-type Seq uint64
 
 // Queue is safe for concurrent use.
 type Queue struct {
 	saving sync.Mutex // taken before mu; those who wait for it share the next write
 	file   file
-	saved  Seq // every purge up to here is in the file or no longer needed
+	saved  Seq // the file has the numbers up to here
 
-	mu    sync.Mutex
-	lanes map[string]*lane
-	last  Seq
-	dirty bool // the file differs from lanes
+	mu      sync.Mutex
+	lanes   map[string]lane
+	history string // empty until it is needed, so a lone edge has no file
+	last    Seq
+	dirty   bool // the file is out of date
 }
 
 // Open reads the queue at path, and writes nothing. With an error that matches
 // ErrDamaged it still returns a queue, empty, which will replace the file.
 func Open(path string) (*Queue, error) {
-	q := &Queue{file: file{path: path}, lanes: map[string]*lane{}}
 	stored, err := load(path)
-	for peer, entries := range stored {
-		for _, e := range entries {
-			q.lane(peer).push(e)
-			q.last = max(q.last, e.seq)
-		}
+	q := &Queue{file: file{path: path}, lanes: map[string]lane{}, history: stored.history, last: stored.last}
+	for peer, purges := range stored.lanes {
+		q.lanes[peer] = lane{}.with(purges)
+		q.last = max(q.last, purges[len(purges)-1].Seq)
 	}
 	q.saved = q.last
 	return q, err
 }
 
-func (q *Queue) lane(peer string) *lane {
-	if q.lanes[peer] == nil {
-		q.lanes[peer] = newLane()
-	}
-	return q.lanes[peer]
-}
-
-// Add queues purges for each of the peers, in memory. It returns the number of the
-// last, and for each peer whose lane overflowed, the prefix that now stands for it.
-func (q *Queue) Add(peers []string, purges []Purge) (last Seq, widened map[string]string) {
+// History names this queue's run of numbers. It is stored with them, so it ends with the file.
+func (q *Queue) History() string {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	widened = map[string]string{}
-	for _, peer := range peers {
-		l := q.lane(peer)
-		for i, p := range purges {
-			l.push(entry{p, q.last + Seq(i) + 1})
-		}
-		if l.overflows() {
-			q.lanes[peer] = l.merged()
-			widened[peer] = q.lanes[peer].entries[0].Path
-		}
-		q.dirty = true
+	if q.history == "" {
+		q.history, q.dirty = rand.Text(), true
 	}
-	q.last += Seq(len(purges))
-	return q.last, widened
+	return q.history
+}
+
+// EndHistory has the numbers go on under a new name, if they still have the given one.
+func (q *Queue) EndHistory(history string) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.history == history {
+		q.history, q.dirty = rand.Text(), true
+	}
+}
+
+// Add numbers purges and queues them for each of the peers, in memory. It returns the
+// number of the last, and the peers whose earlier purges were dropped to make room.
+func (q *Queue) Add(peers []string, targets []Target) (last Seq, overflowed []string) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if len(targets) == 0 {
+		return q.last, nil
+	}
+	purges := make([]Purge, len(targets))
+	for i, target := range targets {
+		q.last++
+		purges[i] = Purge{target, q.last}
+	}
+	for _, peer := range peers {
+		q.lanes[peer] = q.lanes[peer].with(purges)
+		if q.lanes[peer].overflows() {
+			q.lanes[peer], overflowed = lane{}.with(purges), append(overflowed, peer)
+		}
+	}
+	q.dirty = q.dirty || len(peers) > 0 || q.history != ""
+	return q.last, overflowed
 }
 
 // Last is the number of the newest purge.
@@ -92,43 +107,31 @@ func (q *Queue) Last() Seq {
 	return q.last
 }
 
-// Next returns a peer's oldest purges after a number, and the number of the last.
-func (q *Queue) Next(peer string, after Seq, limit int) (purges []Purge, last Seq) {
+// Next returns a peer's oldest purges.
+func (q *Queue) Next(peer string, limit int) []Purge {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	entries := q.lanes[peer].after(after)
-	for _, e := range entries[:min(limit, len(entries))] {
-		purges, last = append(purges, e.Purge), e.seq
-	}
-	return purges, last
+	purges := q.lanes[peer].purges
+	return slices.Clone(purges[:min(limit, len(purges))])
 }
 
 // Confirm removes a peer's purges up to a number.
 func (q *Queue) Confirm(peer string, through Seq) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	l := q.lanes[peer]
-	for l != nil && l.entries[0].seq <= through {
-		q.dirty = true
-		if l.pop(); len(l.entries) == 0 {
-			delete(q.lanes, peer)
-			return
-		}
+	rest := q.lanes[peer].after(through)
+	q.dirty = q.dirty || len(rest.purges) < len(q.lanes[peer].purges)
+	q.lanes[peer] = rest
+	if len(rest.purges) == 0 {
+		delete(q.lanes, peer)
 	}
-}
-
-// Covers reports whether the peer has yet to confirm a purge of path.
-func (q *Queue) Covers(peer, path string) bool {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return q.lanes[peer].covers(path)
 }
 
 // Len counts a peer's purges.
 func (q *Queue) Len(peer string) int {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return len(q.lanes[peer].after(0))
+	return len(q.lanes[peer].purges)
 }
 
 // Peers lists those that have purges.
@@ -146,14 +149,14 @@ func (q *Queue) Sync(through Seq) error {
 	if q.saved >= through {
 		return nil
 	}
-	return q.save(false)
+	return q.save()
 }
 
 // Flush brings the file up to date. Until then, a crash repeats confirmed purges.
 func (q *Queue) Flush() error {
 	q.saving.Lock()
 	defer q.saving.Unlock()
-	return q.save(true)
+	return q.save()
 }
 
 // Close flushes the queue. A later Sync fails if it has anything to write.
@@ -161,19 +164,16 @@ func (q *Queue) Close() error {
 	q.saving.Lock()
 	defer q.saving.Unlock()
 	defer q.file.closeForGood()
-	return q.save(true)
+	return q.save()
 }
 
-// save writes if there are new purges, or with confirmations, after any change.
-func (q *Queue) save(confirmations bool) error {
+func (q *Queue) save() error {
 	q.mu.Lock()
-	last, due := q.last, confirmations && q.dirty
-	now := make(snapshot, len(q.lanes))
+	now, due := snapshot{q.history, q.last, map[string][]Purge{}}, q.dirty
 	for peer, l := range q.lanes {
-		now[peer] = l.entries
-		due = due || len(l.after(q.saved)) > 0
+		now.lanes[peer] = l.purges
 	}
-	q.dirty = q.dirty && !due
+	q.dirty = false
 	q.mu.Unlock()
 
 	if due {
@@ -184,6 +184,6 @@ func (q *Queue) save(confirmations bool) error {
 			return err
 		}
 	}
-	q.saved = last
+	q.saved = now.last
 	return nil
 }

@@ -36,16 +36,23 @@ func open(t fataler, path string) *Queue {
 	return q
 }
 
-func paths(names ...string) (purges []Purge) {
+func paths(names ...string) (targets []Target) {
 	for _, name := range names {
-		purges = append(purges, Purge{Target: Target{Path: name}})
+		targets = append(targets, Target{Path: name})
 	}
-	return purges
+	return targets
 }
 
-func expect(t fataler, q *Queue, peer string, want []Purge) {
+func targetsOf(purges []Purge) (targets []Target) {
+	for _, p := range purges {
+		targets = append(targets, p.Target)
+	}
+	return targets
+}
+
+func expect(t fataler, q *Queue, peer string, want []Target) {
 	t.Helper()
-	if got, _ := q.Next(peer, 0, MaxPurges); !slices.Equal(got, want) {
+	if got := targetsOf(q.Next(peer, MaxPurges)); !slices.Equal(got, want) {
 		t.Fatalf("%s has %.20v, want %.20v", peer, got, want)
 	}
 }
@@ -62,11 +69,7 @@ func copyOfFixture(t *testing.T) (path string, content []byte) {
 	return path, content
 }
 
-var fixture = []Purge{
-	{Target: Target{Path: "/a.png"}},
-	{Target: Target{Path: "/a b/é\xff.png"}, Relayed: true},
-	{Target: Target{Path: "/user/1/", Prefix: true}},
-}
+var fixture = []Target{{Path: "/a.png"}, {Path: "/a b/é\xff.png"}, {Path: "/user/1/", Prefix: true}}
 
 func TestVersion1StaysReadable(t *testing.T) {
 	path, _ := copyOfFixture(t)
@@ -77,6 +80,25 @@ func TestVersion1StaysReadable(t *testing.T) {
 	q.Add([]string{peer}, paths("/new"))
 	check(t, q.Close())
 	expect(t, open(t, path), peer, slices.Concat(fixture, paths("/new")))
+}
+
+func TestVersion1WithAHistoryStaysReadable(t *testing.T) {
+	q := open(t, "testdata/v1-history.db")
+	if got := q.Next(peer, 9); q.History() != "HISTORY" || q.Last() != 3 || !slices.Equal(got, []Purge{{fixture[1], 2}}) {
+		t.Errorf("the history is %s, the last number %d, and the queue %v", q.History(), q.Last(), got)
+	}
+}
+
+func TestNumbersGoOnAfterACrashWithNothingQueued(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "queue.db")
+	q := open(t, path)
+	history := q.History()
+	last, _ := q.Add(nil, paths("/a", "/b"))
+	check(t, q.Sync(last))
+	crash(q)
+	if q = open(t, path); q.History() != history || q.Last() != 2 {
+		t.Errorf("the history %s became %s, with the last number %d", history, q.History(), q.Last())
+	}
 }
 
 func TestLaterVersionIsRefused(t *testing.T) {
@@ -114,7 +136,7 @@ func TestDamageIsReportedAndRepaired(t *testing.T) {
 	}
 }
 
-func TestOverflowWidens(t *testing.T) {
+func TestOverflowDropsTheEarlierPurges(t *testing.T) {
 	for name, size := range map[string]struct{ count, padding int }{
 		"by count": {MaxPurges, 0},
 		"by bytes": {MaxBytes / 2048, 2048 - len("/files/1000000")},
@@ -122,26 +144,26 @@ func TestOverflowWidens(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			path := filepath.Join(t.TempDir(), "queue.db")
 			q := open(t, path)
-			var full []Purge
+			var full []Target
 			for i := range size.count {
 				full = append(full, paths(fmt.Sprint("/files/", 1_000_000+i, strings.Repeat("x", size.padding)))...)
 			}
-			inFlight, widened := q.Add([]string{peer}, full)
-			if len(widened) > 0 {
-				t.Fatal("a lane at its limit was widened")
+			inFlight, overflowed := q.Add([]string{peer}, full)
+			if len(overflowed) > 0 {
+				t.Fatal("a lane at its limit overflowed")
 			}
 			if size.padding > 0 { // the other takes too long to write
 				check(t, q.Sync(inFlight))
 			}
 
-			last, widened := q.Add([]string{peer, otherPeer}, []Purge{{Target{Path: "/files/2"}, true}})
-			if len(widened) != 1 || widened[peer] != "/files/" {
-				t.Fatalf("widened %v, want the one peer to /files/", widened)
+			last, overflowed := q.Add([]string{peer, otherPeer}, paths("/files/2"))
+			if !slices.Equal(overflowed, []string{peer}) {
+				t.Fatalf("overflowed %v, want the one peer", overflowed)
 			}
 			q.Confirm(peer, inFlight)
 			check(t, q.Sync(last))
 			crash(q)
-			expect(t, open(t, path), peer, []Purge{{Target{Path: "/files/", Prefix: true}, false}})
+			expect(t, open(t, path), peer, paths("/files/2"))
 		})
 	}
 }
@@ -201,12 +223,12 @@ func TestAgainstAModel(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		runs++
 		path := filepath.Join(folder, fmt.Sprint(runs))
-		q, model := open(t, path), map[string][]Purge{}
+		q, model := open(t, path), map[string][]Target{}
 		defer func() { crash(q) }()
 		add := func(t *rapid.T) {
-			p := Purge{Target{Path: anyPath.Draw(t, "path"), Prefix: rapid.Bool().Draw(t, "prefix")}, rapid.Bool().Draw(t, "relayed")}
+			p := Target{Path: anyPath.Draw(t, "path"), Prefix: rapid.Bool().Draw(t, "prefix")}
 			to := peers[:rapid.IntRange(0, 2).Draw(t, "peers")]
-			q.Add(to, []Purge{p})
+			q.Add(to, []Target{p})
 			for _, peer := range to {
 				model[peer] = append(model[peer], p)
 			}
@@ -215,8 +237,10 @@ func TestAgainstAModel(t *testing.T) {
 			"add": add, "add more": add,
 			"confirm": func(t *rapid.T) {
 				peer := rapid.SampledFrom(peers).Draw(t, "peer")
-				next, through := q.Next(peer, 0, rapid.IntRange(1, 3).Draw(t, "next"))
-				q.Confirm(peer, through)
+				next := q.Next(peer, rapid.IntRange(1, 3).Draw(t, "next"))
+				if len(next) > 0 {
+					q.Confirm(peer, next[len(next)-1].Seq)
+				}
 				model[peer] = model[peer][len(next):]
 			},
 			"sync": func(t *rapid.T) { check(t, q.Sync(q.Last())) },
@@ -229,20 +253,13 @@ func TestAgainstAModel(t *testing.T) {
 				crash(q)
 				q = open(t, path)
 				for _, peer := range peers {
-					back, _ := q.Next(peer, 0, max(0, q.Len(peer)-len(model[peer])))
+					back := targetsOf(q.Next(peer, max(0, q.Len(peer)-len(model[peer]))))
 					model[peer] = append(back, model[peer]...)
 				}
 			},
 			"": func(t *rapid.T) {
-				path := anyPath.Draw(t, "asked")
 				for _, peer := range peers {
 					expect(t, q, peer, model[peer])
-					want := slices.ContainsFunc(model[peer], func(p Purge) bool {
-						return p.Path == path || p.Prefix && strings.HasPrefix(path, p.Path)
-					})
-					if q.Covers(peer, path) != want {
-						t.Fatalf("Covers(%s) is %v with %v", path, !want, model[peer])
-					}
 				}
 			},
 		})

@@ -93,7 +93,7 @@ func TestStoppedPeerIsPurgedAfterTheSenderWasKilled(t *testing.T) {
 	equal(t, "the second bust's status", f.a.bust("/b.png"), http.StatusAccepted)
 	f.a.Kill()
 	f.c.Start(f.sites)
-	f.c.expect("/a.png", http.StatusOK, oldBytes)
+	f.c.expect("/a.png", http.StatusNotFound, nil)
 	f.c.Stop()
 	f.a.Start(f.sites)
 	equal(t, "queued after kill -9", f.a.view(f.c).QueuedPurges, 2)
@@ -104,8 +104,8 @@ func TestStoppedPeerIsPurgedAfterTheSenderWasKilled(t *testing.T) {
 	if took := time.Since(back); took > 30*time.Second {
 		t.Errorf("the peer was purged after %v, want 30s at most", took)
 	}
-	equal(t, "another object", f.c.get("/kept.png").CacheStatus(), "HIT")
 	f.settle()
+	equal(t, "another object", f.c.get("/kept.png").CacheStatus(), "HIT")
 }
 
 func TestPurgesLeaveWithTheirPeer(t *testing.T) {
@@ -168,7 +168,10 @@ func TestPurgeThatCannotBeSynced(t *testing.T) {
 	f.origin.Delete("a.png")
 	f.c.Stop()
 	// A file in the place of the queue's folder stops even root from writing there.
-	obstacle := rig.WriteFile(t, filepath.Join(f.a.Dir, "data/caddy/media_cache/edges"), "")
+	obstacle := filepath.Join(f.a.Dir, "data/caddy/media_cache/edges")
+	rig.Eventually(t, "the folder is replaced", func() bool {
+		return os.RemoveAll(obstacle) == nil && os.WriteFile(obstacle, nil, 0o600) == nil
+	})
 
 	equal(t, "the bust's status", f.a.bust("/a.png"), http.StatusServiceUnavailable)
 	f.a.expect("/a.png", http.StatusNotFound, nil)
@@ -183,7 +186,7 @@ func TestPurgeThatCannotBeSynced(t *testing.T) {
 	f.expect("/a.png", http.StatusNotFound, nil)
 }
 
-func TestDamagedQueuePurgesEverything(t *testing.T) {
+func TestDamagedQueueLosesNoPurge(t *testing.T) {
 	t.Parallel()
 	f := startFleet(t)
 	f.publish("a.png", oldBytes)

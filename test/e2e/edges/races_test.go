@@ -107,11 +107,10 @@ func TestShieldThatMissedAPurgeIsBypassed(t *testing.T) {
 	f.a.Kill()
 	f.b.Kill()
 	f.b.Start(f.sites)
-	equal(t, "purges relayed to the shield", f.b.view(f.c).QueuedPurges, 2)
 
 	f.c.Start(f.sites)
-	f.b.expect("/a.png", http.StatusOK, newBytes)
-	f.b.expect("/user/a.png", http.StatusOK, newBytes)
-	rig.Eventually(t, "the shield has confirmed", func() bool { return f.b.view(f.c).QueuedPurges == 0 })
-	f.c.expect("/a.png", http.StatusOK, newBytes)
+	for _, e := range []*edge{f.b, f.c} {
+		e.expect("/a.png", http.StatusOK, newBytes)
+		e.expect("/user/a.png", http.StatusOK, newBytes)
+	}
 }
