@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -83,52 +82,35 @@ func readURLs(r *http.Request) ([]URLResult, error) {
 	return results, nil
 }
 
-// handlerPurge gathers a handler's targets, so that they share one sync and one wait.
-type handlerPurge struct {
-	targets []peers.Target
-	results []*URLResult
-}
-
 func (a API) purge(r *http.Request) (URLReport, error) {
 	results, err := readURLs(r)
 	if err != nil {
 		return URLReport{}, err
 	}
-	byHandler := map[*instance.Instance]handlerPurge{}
+	lists := make([][]instance.Target, len(results))
 	for i := range results {
 		targets, err := a.Locator.Targets(results[i].URL)
 		if err != nil {
 			results[i].fail(err)
 			continue
 		}
-		results[i].Result = Purged // unless a handler says otherwise
-		for _, t := range targets {
-			byHandler[t.Instance] = handlerPurge{append(byHandler[t.Instance].targets, t.Target), append(byHandler[t.Instance].results, &results[i])}
-		}
+		lists[i] = targets
 	}
-	for in, p := range byHandler {
-		p.run(r.Context(), in.Member)
+	for i, purged := range instance.Purge(r.Context(), lists...) {
+		if results[i].Result != Failed {
+			results[i].describe(purged)
+		}
 	}
 	return URLReport{results}, nil
 }
 
-func (p handlerPurge) run(ctx context.Context, member *peers.Member) {
-	receipt, err := member.Purge(ctx, p.targets)
-	for _, result := range p.results {
-		result.Queued, result.Unlisted = union(result.Queued, receipt.Queued), union(result.Unlisted, receipt.Unlisted)
-		result.Confirmed = slices.DeleteFunc(union(result.Confirmed, receipt.Confirmed), func(peer peers.Address) bool {
-			return slices.Contains(result.Queued, peer) // for another of the URL's handlers
-		})
-		if err != nil {
-			result.fail(fmt.Errorf("%w: %w", instance.ErrUnsynced, err))
-		} else if len(receipt.Queued) > 0 && result.Result != Failed {
-			result.Result = Queued
-		}
+func (r *URLResult) describe(purged instance.Purged) {
+	r.Result, r.Confirmed, r.Queued, r.Unlisted = Purged, purged.Confirmed, purged.Queued, purged.Unlisted
+	if purged.Err != nil {
+		r.fail(fmt.Errorf("%w: %w", instance.ErrUnsynced, purged.Err))
+	} else if len(purged.Queued) > 0 {
+		r.Result = Queued
 	}
-}
-
-func union[T cmp.Ordered](a, b []T) []T {
-	return slices.Compact(slices.Sorted(slices.Values(append(a, b...))))
 }
 
 func (a API) warm(r *http.Request) (URLReport, error) {

@@ -24,7 +24,6 @@ import (
 type located struct {
 	*entry
 	url *url.URL
-	way string // as way.taken
 }
 
 // locate finds the handler that serves a URL. A bare path is a key of the only cache.
@@ -98,50 +97,4 @@ func (m *Map) Key(text string) (*instance.Instance, httpcache.Key, error) {
 	}
 	key, err := at.instance.Cache.Key(at.url)
 	return at.instance, key, err
-}
-
-func covers(t, other instance.Target) bool {
-	return t == other || t.Instance == other.Instance && t.Prefix && strings.HasPrefix(other.Path, t.Path)
-}
-
-// addTarget keeps no target that another covers.
-func addTarget(targets []instance.Target, next instance.Target) []instance.Target {
-	if slices.ContainsFunc(targets, func(t instance.Target) bool { return covers(t, next) }) {
-		return targets
-	}
-	return append(slices.DeleteFunc(targets, func(t instance.Target) bool { return covers(next, t) }), next)
-}
-
-// Targets finds what the purge of a URL must remove.
-func (m *Map) Targets(text string) ([]instance.Target, error) {
-	u, err := urllist.Parse(text)
-	if err != nil {
-		return nil, err
-	}
-	if strings.Contains(strings.TrimSuffix(u.RawPath, "*"), "*") {
-		return nil, errors.New("only a final * is a wildcard; write %2A for a * in a name")
-	}
-	reached := m.Reached(u)
-	if len(reached) > 0 && len(m.locateByRoutes(u)) == 0 {
-		return reached, nil
-	}
-	at, err := m.locate(u)
-	if err != nil {
-		return nil, err
-	}
-	target, err := peers.RewrittenTarget(at.instance.Config.Cache.Mode, u, at.url.Path)
-	return addTarget(reached, instance.Target{Instance: at.instance, Target: target}), err
-}
-
-// Reached finds the keys that the routes give to the requests for a URL or beneath a prefix.
-func (m *Map) Reached(u *url.URL) (targets []instance.Target) {
-	if peers.IsPrefix(u) {
-		return m.locateBeneath(u)
-	}
-	for _, at := range m.locateEveryWay(u, false) {
-		if target, err := peers.NewTarget(at.instance.Config.Cache.Mode, at.url.Path, false); err == nil {
-			targets = addTarget(targets, instance.Target{Instance: at.instance, Target: target})
-		}
-	}
-	return targets
 }

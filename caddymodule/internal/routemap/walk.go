@@ -7,8 +7,6 @@ import (
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
-	maphandler "github.com/caddyserver/caddy/v2/modules/caddyhttp/map"
-	"github.com/caddyserver/caddy/v2/modules/caddyhttp/rewrite"
 )
 
 // anyViewer spares matchers of addresses an error.
@@ -22,9 +20,6 @@ type routeWalk struct {
 	replacer *caddy.Replacer
 	groups   map[string]bool
 	way      *way // or nil, to go the way of a request without headers
-
-	// onRoute, if set, sees each route just before its matchers do.
-	onRoute func(caddyhttp.Route)
 }
 
 func (m *Map) newRouteWalk(server *caddyhttp.Server, u *url.URL) routeWalk {
@@ -41,10 +36,11 @@ func (m *Map) newRouteWalk(server *caddyhttp.Server, u *url.URL) routeWalk {
 
 func (w routeWalk) follow(routes caddyhttp.RouteList, depth int) (found *entry, ended bool) {
 	for _, route := range routes {
-		if w.onRoute != nil {
-			w.onRoute(route)
+		if w.groups[route.Group] {
+			continue
 		}
-		if w.groups[route.Group] || !w.matches(route, depth) {
+		entered := w.enters(route)
+		if !entered {
 			continue
 		}
 		w.groups[route.Group] = route.Group != ""
@@ -52,13 +48,9 @@ func (w routeWalk) follow(routes caddyhttp.RouteList, depth int) (found *entry, 
 			if e := w.routes.entryOf(handler); e != nil {
 				return e, true
 			}
-			switch handler := handler.(type) {
-			case *rewrite.Rewrite:
-				w.rewrite(handler)
-			case *maphandler.Handler, *caddyhttp.VarsMiddleware:
-				_ = handler.ServeHTTP(nil, w.request, goNoFurther) // they only pass on its error
-			}
-			if found, ended := w.follow(innerRoutes(w.server, handler, depth), depth+1); ended {
+			w.run(handler)
+			found, ended := w.follow(innerRoutes(w.server, handler, depth), depth+1)
+			if ended {
 				return found, true
 			}
 		}

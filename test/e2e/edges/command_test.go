@@ -118,6 +118,8 @@ func TestPurgeCommandFindsEveryKeyOfAURL(t *testing.T) {
 		{split("path /media/*.png"), "/media/hh.png", "second/media/hh.png", "/media/h*"},
 		{split("path /Upper/*"), "/Upper/i.png", "second/Upper/i.png", "/*"},
 		{split("path /a%20b/*"), "/a%20b/j.png", "second/a b/j.png", "/a*"},
+		{split("path_regexp ^/o+\\.png$"), "/oo.png", "second/oo.png", "/o*"},
+		{split("path /[p-r].png"), "/q.png", "second/q.png", "/*"},
 		{split("not path /img/*"), "/img/k.png", "first/img/k.png", "/*"},
 		{"handle_path /files/* {\n" + split("path /Img/*") + "}\n" + cache("/first"), "/files/Img/l.png", "second/Img/l.png", "/files/*"},
 		{"handle_path /files/* {\n" + split("path *.gif") + "}\n" + cache("/first"), "/files/m.gif", "second/m.gif", "/*"},

@@ -110,6 +110,8 @@ func TestPurgesFollowRewrites(t *testing.T) {
 		{"@n path_regexp (.*)\\.jpg$\nrewrite @n /j{re.1}.png", "/a/12.jpg", "j/a/12.png", "/a/*"},
 		{"@n path_regexp ^/(.+)\\.jpg$\nrewrite @n /{re.n.1}.png", "/a/13.jpg", "a/13.png", "/a/*"},
 		{"rewrite /a/* /w{query.w}{path}", "/a/14.png?w=80", "w80/a/14.png", "/a/*"},
+		{"rewrite /a/* /w{query.w}{path}", "/a/16.png?w=80", "w80/a/16.png", "/a/16.png"},
+		{"map {header.Accept} {kind} {\n~webp webp\n}\nrewrite /a/* /{kind}{path}", "/a/17.png", "webp/a/17.png", "/a/17.png"},
 		{"uri strip_prefix /a/b", "/a/b/15.png", "15.png", "/a/*"},
 		{"uri path_regexp ^/a/(\\d+)$ /m/$1", "/a/7", "m/7", "/a/*"},
 		{"uri replace /a/big/ /big/", "/a/big/8.png", "big/8.png", "/a/*"},
@@ -133,8 +135,9 @@ func TestPurgesFollowRewrites(t *testing.T) {
 			if got := view(c.viewed); string(got.Body) != string(newBytes) {
 				t.Errorf("%s: after %s of %s, %s is a %s", c.rewrite, name, c.purged, c.viewed, got.CacheStatus())
 			}
-			// In two cases, any path could have one of the keys.
-			if got := view("/kept/x.png").CacheStatus(); got != "HIT" && c.key != "resize" && c.key != "15.png" {
+			// In these cases, any path could have one of the keys, or only an expression says otherwise.
+			widens := slices.Contains([]string{"resize", "15.png", "a/6.png", "a/13.png", "m/7"}, c.key)
+			if got := view("/kept/x.png").CacheStatus(); got != "HIT" && !widens {
 				t.Errorf("%s: after %s of %s, another path is a %s", c.rewrite, name, c.purged, got)
 			}
 		}
