@@ -111,7 +111,7 @@ func (in *Instance) purgeTargets(r *http.Request) ([]Target, error) {
 // ownTarget goes by what has reached the handler, which another module may have rewritten.
 func (in *Instance) ownTarget(public, reached *url.URL) (peers.Target, error) {
 	mode := in.Config.Cache.Mode
-	path := reached.Path
+	path := mode.Path(reached)
 	if reached.Path == public.Path || !peers.IsPrefix(public) {
 		return peers.NewTarget(mode, path, peers.IsPrefix(public))
 	}

@@ -1,6 +1,7 @@
 package routemap
 
 import (
+	"cmp"
 	"net/url"
 	"regexp"
 	"strings"
@@ -168,7 +169,7 @@ func (w routeWalk) straddle(text string, where position) {
 // continuePath replaces all that follows the known part of the path.
 func (w routeWalk) continuePath(rest string) {
 	u := w.request.URL
-	escaped, _, _ := strings.Cut(u.EscapedPath(), url.PathEscape(anything))
+	escaped, _, _ := strings.Cut(cmp.Or(u.RawPath, u.EscapedPath()), url.PathEscape(anything))
 	head, _, _ := strings.Cut(u.Path, anything)
 	u.Path, u.RawPath = head+rest, escaped+(&url.URL{Path: rest}).EscapedPath()
 }

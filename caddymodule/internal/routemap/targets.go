@@ -82,7 +82,7 @@ func openEnded(u *url.URL) *url.URL {
 
 func (l located) target() (instance.Target, error) {
 	mode := l.instance.Config.Cache.Mode
-	path, _, prefix := strings.Cut(l.url.Path, anything)
+	path, _, prefix := strings.Cut(mode.Path(l.url), anything)
 	if prefix {
 		path = cmp.Or(path, "/") + "*"
 	}

@@ -47,6 +47,13 @@ var layouts = []struct{ site, purge, want string }{
 	{"map {host} {folder} {;default first;};rewrite * /{folder}{uri};cache a", "/a/*", "a:/first/a/*"},
 	{"uri replace big {query.w};cache a", "/a/big/1.png", "a:/*"},
 
+	// A site tells an encoded slash from a slash, and a bucket does not.
+	{"cache a", "/a/big%2F1.png", "a:/a/big/1.png"},
+	{"cache a site", "/a/big%2f1.png", "a:/a/big%2F1.png"},
+	{"cache a site", "/é%2Fb*", "a:/é%2Fb*"},
+	{"cache a site", "/%40ana//x", "a:/@ana/x"},
+	{"uri strip_prefix /a;cache a site", "/a/big%2F*", "a:/big%2F*"},
+
 	// Several handlers.
 	{"handle_path /files/* {;cache b;};cache a", "/files/x*", "b:/x*"},
 	{"handle_path /files/* {;cache b;};cache a", "/f*", "a:/f* b:/*"},
@@ -74,7 +81,7 @@ func TestTargetsCoverWhatAnyViewerGets(t *testing.T) {
 	}
 	for _, site := range slices.Sorted(maps.Keys(sites)) {
 		m := loadSite(t, site)
-		for _, path := range []string{"/a/1.png", "/a/big/1.png", "/A/Big/x/y/2.PNG", "/files/a/b.gif", "/a//big/1.png"} {
+		for _, path := range []string{"/a/1.png", "/a/big/1.png", "/A/Big/x/y/2.PNG", "/files/a/b.gif", "/a//big/1.png", "/a/big%2F1.png"} {
 			for _, header := range []http.Header{{}, {"Accept": {"image/webp"}, "X-1": {"y"}}} {
 				wantCovered(t, m, site, path, m.served(path, header))
 				wantCovered(t, m, site, path, m.served(path+"?w=80", header))
@@ -91,7 +98,9 @@ func wantCovered(t *testing.T, m *Map, site, path, key string) {
 	}
 	purges := []string{path}
 	for end := range len(path) {
-		purges = append(purges, path[:end+1]+"*")
+		if !strings.Contains(path[max(0, end-1):end+1], "%") { // no escape is cut in two
+			purges = append(purges, path[:end+1]+"*")
+		}
 	}
 	for _, purge := range purges {
 		targets := purged(t, m, base+purge)

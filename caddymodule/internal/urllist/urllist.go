@@ -2,6 +2,7 @@
 package urllist
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -73,14 +74,27 @@ func Clean(text string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	u.Host, u.Fragment = strings.ToLower(u.Host), ""
-	star := strings.HasSuffix(u.RawPath, "*") // String may escape it, and so change its meaning
-	if u.RawPath == u.EscapedPath() || !star {
-		return u.String(), nil
+	// The path keeps its spelling, since a site tells %2F from a slash, and a purge %2A from a star.
+	cleaned := escapeAsBrowser(cmp.Or(u.RawPath, u.EscapedPath()))
+	if u.Host != "" {
+		cleaned = u.Scheme + "://" + strings.ToLower(u.Host) + cleaned
 	}
-	u.RawPath = ""
-	u.RawPath = strings.TrimSuffix(u.EscapedPath(), "%2A") + "*"
-	return u.String(), nil
+	if u.RawQuery != "" {
+		cleaned += "?" + escapeAsBrowser(u.RawQuery)
+	}
+	return cleaned, nil
+}
+
+func escapeAsBrowser(part string) string {
+	var escaped strings.Builder
+	for _, c := range []byte(part) {
+		if c <= ' ' || c > '~' || c == '<' || c == '>' {
+			fmt.Fprintf(&escaped, "%%%02X", c)
+		} else {
+			escaped.WriteByte(c)
+		}
+	}
+	return escaped.String()
 }
 
 // Parse reads an http or https URL, or a path.

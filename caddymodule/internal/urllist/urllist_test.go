@@ -67,9 +67,10 @@ func TestBadLinesAreNamed(t *testing.T) {
 	}
 }
 
-func TestCleanKeepsAStarApartFromItsEscape(t *testing.T) {
+func TestCleanKeepsCharactersApartFromTheirEscapes(t *testing.T) {
 	for text, want := range map[string]string{
-		"/a/*": "/a/*", "/a/%2A": "/a/%2A", "/é b/*": "/%C3%A9%20b/*", "/é b/%2a": "/%C3%A9%20b/%2A", "/a,b+c.png": "/a,b+c.png",
+		"/a/*": "/a/*", "/a/%2A": "/a/%2A", "/é b/*": "/%C3%A9%20b/*", "/é b/%2a": "/%C3%A9%20b/%2a", "/a,b+c.png": "/a,b+c.png",
+		"/é%2Fb/@c|d": "/%C3%A9%2Fb/@c|d",
 	} {
 		if got, err := Clean(text); got != want || err != nil {
 			t.Errorf("%s: got %q, %v; want %q", text, got, err, want)

@@ -3,6 +3,8 @@ package edges
 import (
 	"fmt"
 	"net/http"
+	"net/http/httptest"
+	"slices"
 	"testing"
 )
 
@@ -23,4 +25,38 @@ func TestAPrefixIsPurgedInEveryHandlerThatTakesTheSecret(t *testing.T) {
 	f.a.expect("/a.png", http.StatusOK, newBytes)
 	f.a.expect("/a.gif", http.StatusOK, newBytes)
 	f.a.expect("/theirs/a.png", http.StatusOK, oldBytes)
+}
+
+func TestPurgesOfASiteTellAnEncodedSlashFromASlash(t *testing.T) {
+	t.Parallel()
+	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Cache-Control", "max-age=600")
+		fmt.Fprint(w, r.RequestURI)
+	}))
+	defer site.Close()
+	f := newFleet(t)
+	f.start(f.site(f.directive(site.URL, "site")))
+	const slash, encoded, at, encodedAt = "/%C3%A9/ci/cd", "/%C3%A9/ci%2Fcd", "/@ana", "/%40ana"
+	for _, c := range []struct {
+		purge   func()
+		removed []string
+	}{
+		{func() { f.a.purge(slash) }, []string{slash}},
+		{func() { f.a.purge(encoded) }, []string{encoded}},
+		{func() { f.a.purge("/%C3%A9/ci/*") }, []string{slash}},
+		{func() { f.a.purge("/%C3%A9/ci%2f*") }, []string{encoded}},
+		{func() { f.a.bust(encoded) }, []string{encoded}},
+		{func() { f.a.command("", "purge", "/é/ci%2Fcd") }, []string{encoded}},
+		{func() { f.a.command("", "purge", f.a.base+"/é//ci/*") }, []string{slash}},
+		{func() { f.a.command("", "purge", f.a.base+at) }, []string{at, encodedAt}},
+	} {
+		paths := []string{slash, encoded, at, encodedAt}
+		for _, path := range paths {
+			f.b.expect(path, http.StatusOK, []byte(path))
+		}
+		c.purge()
+		f.settle()
+		gone := slices.DeleteFunc(paths, func(path string) bool { return f.b.get(path).CacheStatus() != "MISS" })
+		equal(t, "the purged pages", fmt.Sprint(gone), fmt.Sprint(c.removed))
+	}
 }
