@@ -20,6 +20,7 @@ func (s *service) startStatus(b *authority.Block) error {
 	shown := status.Block{
 		Exists:       func(name string) bool { return s.authority.Has(name + ".") },
 		ConfigHash:   b.Config.Hash,
+		Hosts:        b.Config.StatusHosts,
 		Snapshot:     b.Monitor.Snapshot,
 		Counts:       b.Counts,
 		ReloadFailed: reloadFailed.Load,

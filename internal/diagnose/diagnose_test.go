@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -22,7 +23,7 @@ func soundFleet() []Edge {
 		for j, peer := range ids {
 			r.Peers = append(r.Peers, report.Peer{URL: fmt.Sprintf("https://192.0.2.%d:443", j+1), ID: "random-" + peer, Self: i == j, Up: true})
 		}
-		edges = append(edges, Edge{id, []netip.Addr{netip.AddrFrom4([4]byte{192, 0, 2, byte(i + 1)})}, r, now})
+		edges = append(edges, Edge{ID: id, Addresses: []netip.Addr{netip.AddrFrom4([4]byte{192, 0, 2, byte(i + 1)})}, Report: r, Fetched: now})
 	}
 	return edges
 }
@@ -63,7 +64,31 @@ var cases = map[string]struct {
 			"fault peers: fra cannot reach https://192.0.2.33:443: timeout",
 		},
 	},
-	"a dead edge": {
+	"a dead edge, which the caller has named": {
+		func(e []Edge) {
+			e[sin].Report, e[sin].Probe = nil, Dead
+			e[fra].Report.Peers[sin] = report.Peer{URL: "https://192.0.2.3:443", Error: "refused", QueuedPurges: 2}
+		}, nil,
+	},
+	"every edge is draining": {
+		func(e []Edge) {
+			e[fra].Report.State, e[ash].Report.State = report.Draining, report.Draining
+			e[sin].Report, e[sin].Probe = nil, Draining
+		},
+		[]string{"fault health: No edge is up, so fra, ash and sin still get viewers although they are draining"},
+	},
+	"the last edge that replies is draining": {
+		func(e []Edge) { e[fra].Probe, e[ash].Probe, e[sin].Probe = Dead, Dead, Draining },
+		[]string{"fault health: No edge is up, so sin still gets viewers although it is draining"},
+	},
+	"a wrong prefix": {
+		func(e []Edge) {
+			e[fra].Report.OnlyNotFound, e[ash].Report.OnlyNotFound, e[sin].Report.OnlyNotFound = 20, 19, 300
+		},
+		[]string{"fault origin: The origin has never given fra and sin a file: 320 requests got 404"},
+	},
+	"only scanners have come to one edge": {func(e []Edge) { e[fra].Report.OnlyNotFound, e[ash].Report.HasServed = 300, true }, nil},
+	"an edge that only the caller reaches": {
 		func(e []Edge) {
 			e[sin].Report = nil
 			dead := report.Peer{URL: "https://192.0.2.3:443", Error: "refused", QueuedPurges: 2}
@@ -111,10 +136,14 @@ var cases = map[string]struct {
 			e[ash].Report.State, e[ash].Report.Cause = report.NoHealthObject, "404"
 		},
 		[]string{
+			"fault health: No edge is up, so fra still gets viewers although it is draining",
 			"fault health_object: ash cannot get health_object: 404",
 			"fault health: sin is not healthy: on_fire",
-			"advice health: fra is draining, so it gets no viewers",
 		},
+	},
+	"one edge is draining": {
+		func(e []Edge) { e[fra].Report.State, e[fra].Probe = report.Draining, Draining },
+		[]string{"advice health: fra is draining, so it gets no viewers"},
 	},
 	"congestion control": {
 		func(e []Edge) {
@@ -147,7 +176,7 @@ func TestFleet(t *testing.T) {
 		var got []string
 		for _, f := range Fleet(edges) {
 			got = append(got, fmt.Sprintf("%s %s: %s", f.Severity, f.Kind, f.Problem))
-			if f.Remedy == "" || f.Server == "" {
+			if f.Remedy == "" || f.Server == "" && f.Kind != Origin && !strings.HasPrefix(f.Problem, "No edge") {
 				t.Errorf("%s: %+v lacks its remedy or its server", name, f)
 			}
 		}

@@ -3,6 +3,7 @@ package diagnose
 import (
 	"cmp"
 	"net/netip"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,26 +21,50 @@ const (
 	clockMargin = 30 * time.Second
 
 	nearlyUsed = 0.8 // of a traffic limit
+
+	// manyMisses is more than an operator makes by trying the bare name and a few wrong paths.
+	manyMisses = 20
+)
+
+// Probe is how an edge answered at its health path.
+type Probe int
+
+// The outcomes of a probe. The caller names the fault of one that is Failing or Dead.
+const (
+	Serving  Probe = iota // or not probed
+	Draining              // by its own command
+	Failing               // it replies, but is not to get viewers
+	Dead                  // no address replies
 )
 
 // Edge is what is known of one edge.
 type Edge struct {
 	ID        string
 	Addresses []netip.Addr
+	Probe     Probe
 	// Report is nil if the edge gave none. Only the caller knows why, so that is no finding here.
 	Report *report.Report
 	// Fetched is when the report arrived, by the caller's clock.
 	Fetched time.Time
 }
 
-// Fleet returns what the reports of one name's edges show, faults first. It is never nil.
+func (e Edge) says(state report.State) bool { return e.Report != nil && e.Report.State == state }
+
+func (e Edge) serving() bool {
+	return e.Probe == Serving && (e.Report == nil || e.says(report.OK) || e.says(""))
+}
+
+// Fleet returns what the probes and reports of one name's edges show, faults first. It is never nil.
 func Fleet(edges []Edge) Findings {
 	var found Findings
+	found.draining(edges)
 	for _, e := range edges {
 		if e.Report == nil {
 			continue
 		}
-		found.State(e.ID, e.Report.State, e.Report.Cause)
+		if !e.says(report.Draining) {
+			found.State(e.ID, e.Report.State, e.Report.Cause)
+		}
 		found.traffic(e)
 		found.tcp(e)
 		if !e.Report.CertificateEnd.IsZero() {
@@ -49,9 +74,53 @@ func Fleet(edges []Edge) Findings {
 			found.ClockLead(e.ID, e.Report.Time.Sub(e.Fetched))
 		}
 	}
+	found.emptyOrigin(edges)
 	found.peers(edges)
 	found.options(edges)
 	return found.FaultsFirst()
+}
+
+// draining knows that DNS answers with draining edges when it has no others.
+func (f *Findings) draining(edges []Edge) {
+	var ids []string
+	for _, e := range edges {
+		if e.Probe == Draining || e.says(report.Draining) {
+			ids = append(ids, e.ID)
+		}
+	}
+	const undrain = "Undrain one: run `geoedge-caddy media-cache undrain` there"
+	switch {
+	case len(ids) == 0 || slices.ContainsFunc(edges, Edge.serving):
+		for _, id := range ids {
+			f.State(id, report.Draining, "")
+		}
+	case len(ids) == 1:
+		f.Fault(Health, "", undrain, "No edge is up, so %s still gets viewers although it is draining", ids[0])
+	default:
+		f.Fault(Health, "", undrain, "No edge is up, so %s still get viewers although they are draining", List(ids))
+	}
+}
+
+// emptyOrigin spares an edge that only scanners have found, if another gets objects with the same options.
+func (f *Findings) emptyOrigin(edges []Edge) {
+	var ids []string
+	var misses int64
+	for _, e := range edges {
+		if e.Report == nil || e.Report.OnlyNotFound < manyMisses {
+			continue
+		}
+		if !slices.ContainsFunc(edges, func(other Edge) bool { return other.servesWith(e.Report.Options) }) {
+			ids, misses = append(ids, e.ID), misses+e.Report.OnlyNotFound
+		}
+	}
+	if len(ids) > 0 {
+		f.Fault(Origin, "", "See that the origin's URL has the right bucket and prefix, and that its files are public",
+			"The origin has never given %s a file: %d requests got 404", List(ids), misses)
+	}
+}
+
+func (e Edge) servesWith(options string) bool {
+	return e.Report != nil && e.Report.Options == options && e.Report.HasServed
 }
 
 // State adds what an edge's own verdict on its health means.
@@ -74,7 +143,7 @@ func (f *Findings) State(id string, state report.State, cause string) {
 		f.Fault(Traffic, id, "Raise its traffic_limit, or wait for its next month",
 			"%s is over its traffic limit, so its viewers go to other edges", id)
 	default:
-		f.Fault(Health, id, "Read its log: journalctl -u geoedge-caddy", "%s is not healthy: %s", id, cause)
+		f.Fault(Health, id, "Read its log: `journalctl -u geoedge-caddy`", "%s is not healthy: %s", id, cause)
 	}
 }
 
@@ -109,7 +178,7 @@ func (f *Findings) CertificateEnd(id string, end, now time.Time) {
 	if end.Before(now) {
 		ends = "ended"
 	}
-	f.Fault(Certificate, id, "Its log says why it was not renewed: journalctl -u geoedge-caddy",
+	f.Fault(Certificate, id, "Its log says why it was not renewed: `journalctl -u geoedge-caddy`",
 		"%s's certificate %s on %s", id, ends, end.UTC().Format("2 January 2006 at 15:04 UTC"))
 }
 
@@ -134,7 +203,8 @@ func (f *Findings) options(edges []Edge) {
 			continue
 		}
 		digest := e.Report.Options
-		if groups[digest] = append(groups[digest], e.ID); len(groups[digest]) > len(groups[usual]) {
+		groups[digest] = append(groups[digest], e.ID)
+		if len(groups[digest]) > len(groups[usual]) {
 			usual = digest
 		}
 	}

@@ -24,6 +24,7 @@ type Kind string
 const (
 	Health       Kind = "health"
 	HealthObject Kind = "health_object"
+	Origin       Kind = "origin"
 	Traffic      Kind = "traffic"
 	Certificate  Kind = "certificate"
 	Clock        Kind = "clock"
@@ -41,7 +42,7 @@ type Finding struct {
 	Kind     Kind     `json:"kind"`
 	Server   string   `json:"server,omitempty"` // the one to look at, if there is one
 	Problem  string   `json:"problem"`
-	Remedy   string   `json:"remedy"`
+	Remedy   string   `json:"remedy"` // with commands in backticks; it quotes no server
 }
 
 // Findings is a list that is being gathered.

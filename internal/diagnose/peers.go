@@ -13,9 +13,10 @@ import (
 // stuckSeconds is how long a peer that answers may leave purges unconfirmed. They are retried every 2 s.
 const stuckSeconds = 60
 
-// target is what the edges say of one peer, so that a dead edge makes one finding, not one for each other edge.
+// target is what the edges say of one peer, so that it makes one finding, not one for each other edge.
 type target struct {
 	name                       string // its ID, or its URL if it is none of the fleet's edges
+	known                      bool   // it is one of them
 	refuses, unreached, queued []string
 	cause                      string
 	purges                     int
@@ -36,11 +37,12 @@ func (f *Findings) peers(edges []Edge) {
 				continue
 			}
 			name, known := fleet.identify(peer)
-			if listed[name] = true; !known {
+			listed[name] = true
+			if !known {
 				strangers = append(strangers, peer)
 			}
 			if targets[name] == nil {
-				targets[name] = &target{name: name}
+				targets[name] = &target{name: name, known: known}
 				order = append(order, targets[name])
 			}
 			targets[name].add(e.ID, peer)
@@ -48,7 +50,10 @@ func (f *Findings) peers(edges []Edge) {
 		f.missingPeers(e, edges, listed, strangers)
 	}
 	for _, t := range order {
-		f.target(t)
+		// That nobody reaches a dead edge, and that purges wait for it, are not further faults.
+		if !slices.ContainsFunc(edges, func(e Edge) bool { return e.ID == t.name && e.Probe == Dead }) {
+			f.target(t)
+		}
 	}
 }
 
@@ -70,8 +75,11 @@ func (f *Findings) target(t *target) {
 			"%s refuses the purge_secret of %s: purges do not reach it", t.name, List(t.refuses))
 	}
 	if len(t.unreached) > 0 {
-		f.Fault(Peers, t.name, "Start it and open its port to the other edges, or take it out of their peers",
-			"%s cannot reach %s: %s", List(t.unreached), t.name, t.cause)
+		remedy := "Correct that URL in their peers, or remove it if that edge is gone for good"
+		if t.known {
+			remedy = "See that it runs, and that its firewall lets the other edges in"
+		}
+		f.Fault(Peers, t.name, remedy, "%s cannot reach %s: %s", List(t.unreached), t.name, t.cause)
 	}
 	if len(t.queued) > 0 {
 		count := fmt.Sprint(t.purges, " purges for ", t.name, " are")
@@ -94,7 +102,7 @@ func (f *Findings) missingPeers(e Edge, edges []Edge, listed map[string]bool, st
 			missing = append(missing, other.ID)
 		}
 	}
-	remedy := "List every edge in peers on " + e.ID + " and reload it, then purge /*"
+	remedy := "List every edge in peers on " + e.ID + ", and reload it"
 	switch {
 	case len(missing) == 1:
 		f.Fault(Peers, e.ID, remedy, "%s is not among %s's peers: its copies are not purged", missing[0], e.ID)

@@ -40,7 +40,9 @@ type Report struct {
 	// HotSince is when the counts of Hot began: a day ago, or at the edge's start.
 	HotSince time.Time `json:"hot_since,omitzero"`
 
-	// OnlyNotFound counts the 404s of an origin that has never given this edge an object.
+	// HasServed says that the origin has given this edge an object. OnlyNotFound counts the 404s
+	// of one that never has.
+	HasServed    bool  `json:"has_served,omitempty"`
 	OnlyNotFound int64 `json:"only_not_found,omitempty"`
 
 	// DaysFrom answers ?days_from=2026-03-01, which leaves out the days that the reader has.

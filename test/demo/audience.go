@@ -1,10 +1,15 @@
 package main
 
 import (
+	"cmp"
+	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"math/rand/v2"
+	"net"
 	"net/http"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -15,43 +20,58 @@ import (
 )
 
 const (
-	visitsInTour  = 60
-	visitInterval = 200 * time.Millisecond
+	picturesInVisit = 8
+	// visitInterval is long enough for the name server to tell whose connection follows which answer.
+	visitInterval = 600 * time.Millisecond
 	audienceStays = 30 * time.Minute
 )
 
 // audience is viewers around the world, who go where DNS sends them.
 type audience struct {
 	*cdn
-	random   *rand.Rand
-	browsers map[string]*http.Client // by edge address
+	random *rand.Rand
+	pace   <-chan time.Time
+	visits int
 }
 
 func newAudience(c *cdn) *audience {
-	a := &audience{c, rand.New(rand.NewPCG(1, 2)), map[string]*http.Client{}}
-	for _, e := range c.edges {
-		a.browsers[e.IP] = rig.Client(c.t, e.IP, c.ca.Roots)
-	}
-	return a
+	return &audience{cdn: c, random: rand.New(rand.NewPCG(1, 2)), pace: time.Tick(visitInterval)}
 }
 
-// visit fetches one of the first three pictures, and likes the first best.
+// visit has the next client fetch some of the first three pictures. It likes the first best.
 func (a *audience) visit() error {
-	reply, err := dns.Exchange(rig.Question(mediaName, dns.TypeA, clients[a.random.IntN(len(clients))].subnet), a.nameServer.Addr())
+	<-a.pace
+	from, home := a.visits%len(clients), a.visits/len(clients)%2
+	a.visits++
+	reply, err := dns.Exchange(rig.Question(mediaName, dns.TypeA, clients[from].subnet), a.nameServer.Addr())
 	if err != nil || len(reply.Answer) == 0 {
 		return errors.Join(errors.New("DNS gave no edge"), err)
 	}
-	picture := a.objects[min(a.random.IntN(3), a.random.IntN(3))]
-	_, err = rig.Fetch(a.browsers[rig.Addresses(reply)[0]], http.MethodGet, a.url(picture.key))
-	return err
+	// Edges tell viewers apart by their /24, and it takes two to measure a network.
+	browser := a.browser(net.IPv4(127, byte(1+from), byte(home), 1), rig.Addresses(reply)[0])
+	defer browser.CloseIdleConnections()
+	for range picturesInVisit {
+		picture := a.objects[min(a.random.IntN(3), a.random.IntN(3))]
+		if _, err := rig.Fetch(browser, http.MethodGet, a.url(picture.key)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *audience) browser(from net.IP, edge string) *http.Client {
+	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: from}}
+	return &http.Client{Timeout: rig.Patience, Transport: &http.Transport{
+		DialContext: func(ctx context.Context, network, _ string) (net.Conn, error) {
+			return dialer.DialContext(ctx, network, rig.Addr(edge, a.port))
+		},
+		TLSClientConfig: &tls.Config{RootCAs: a.ca.Roots}, ForceAttemptHTTP2: true,
+	}}
 }
 
 // stay keeps the page's figures moving.
 func (a *audience) stay() {
-	ticker := time.NewTicker(visitInterval)
-	defer ticker.Stop()
 	for range audienceStays / visitInterval {
-		<-ticker.C
 		_ = a.visit() // Whoever tries the demo may have stopped a server.
 	}
 }
@@ -110,8 +130,8 @@ func (f figures) faults() (problems []string) {
 func showFleet(c *cdn) {
 	heading("Viewers come, and the name server adds up the edges' reports")
 	now, viewers := c.figures(), newAudience(c)
-	wanted := now.requests() + visitsInTour
-	for range visitsInTour {
+	wanted := now.requests() + len(clients)*picturesInVisit
+	for range clients {
 		rig.Check(c.t, viewers.visit())
 	}
 	rig.Eventually(c.t, "the status page counts the visits", func() bool {
@@ -124,6 +144,29 @@ func showFleet(c *cdn) {
 			e.ID, month.ViewerBytes/1000, month.Requests, 100*month.Hits/max(1, month.Requests), month.OriginBytes/1000)
 	}
 	say("The hottest file is %s.", now.Usage.Hot[0].Path)
+	if runtime.GOOS == "linux" { // Other kernels tell no round trips.
+		showRoundTrips(c, viewers)
+	}
+}
+
+func showRoundTrips(c *cdn, viewers *audience) {
+	var measured struct {
+		Countries []struct {
+			Name   string `json:"country_name"`
+			Served struct {
+				ID    string  `json:"id"`
+				RTTMs float64 `json:"rtt_ms"`
+			} `json:"served"`
+		} `json:"countries"`
+	}
+	rig.Eventually(c.t, "the name server has measured a round trip", func() bool {
+		rig.Check(c.t, viewers.visit())
+		rig.Check(c.t, json.Unmarshal(rig.Get(c.t, http.DefaultClient, c.statusPage+"api/v1/measurements").Body, &measured))
+		return len(measured.Countries) > 0
+	})
+	first := measured.Countries[0]
+	say("Their round trips are measured too, here over loopback: %s to %s takes %v ms.",
+		cmp.Or(first.Name, "an unknown country"), first.Served.ID, first.Served.RTTMs)
 }
 
 func showMistake(c *cdn) {

@@ -101,6 +101,7 @@ func (c *cdn) startNameServer(databases []string) {
 		health_interval 1s
 		health_timeout 1s
 		reports %q
+		measure observe
 		nameserver ns1.example.org
 		whoami
 		status %s

@@ -29,17 +29,16 @@ func (in *Instance) addEarlierOrigins(content *report.Report) {
 	in.folder.usage.AddEarlier(content, in.siteName, inUse, alone)
 }
 
-// onlyNotFound is 0 once the origin has proved right.
-func (in *Instance) onlyNotFound() int64 {
+// addFinds tells whether the origin has any objects. With a health object, health tells that.
+func (in *Instance) addFinds(content *report.Report) {
 	found, notFound := in.shared.objects.Found()
-	if found || in.Config.Cache.HealthObject.Path != "" {
-		return 0
-	}
-	// Before this process, only the counts tell. A site's error pages have bytes too, but are no hits.
+	// Of earlier processes, only the counts tell. A site's error pages have bytes too, but are no hits.
 	ever := in.folder.usage.Lifetime(in.Config.Namespace)
 	sent := ever.ViewerBytes+ever.PeerBytes > 0
-	if sent && (ever.Hits > 0 || in.Config.Cache.Mode != httpcache.Site) {
-		return 0
+	switch {
+	case found, sent && (ever.Hits > 0 || in.Config.Cache.Mode != httpcache.Site):
+		content.HasServed = true
+	case in.Config.Cache.HealthObject.Path == "":
+		content.OnlyNotFound += notFound
 	}
-	return notFound
 }

@@ -87,7 +87,7 @@ func (in *Instance) report(r *http.Request) report.Report {
 			seen = append(seen, other)
 			other.folder.usage.AddTo(&content, other.Config.Namespace)
 			addPeers(&content, other.Member.Stats().Peers)
-			content.OnlyNotFound += other.onlyNotFound()
+			other.addFinds(&content)
 		}
 	}
 	in.addEarlierOrigins(&content)

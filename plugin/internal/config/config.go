@@ -44,6 +44,7 @@ type Block struct {
 	RateLimit   int      // full UDP replies a second to one network; 0 for no limit
 	Whoami      bool
 	Status      netip.AddrPort // not valid when it is off
+	StatusHosts []string       // without the final dot
 
 	// Where things were written, for errors that only start-up finds.
 	At, PolicyAt, StatusAt            Position

@@ -65,7 +65,7 @@ var options = map[string]option{
 	"nameserver":      {"HOST [ADDRESS...]", 1, many, true, (*blockParser).nameserver},
 	"rate_limit":      {"N", 1, 1, false, (*blockParser).rateLimit},
 	"whoami":          {"[off]", 0, 1, false, (*blockParser).whoami},
-	"status":          {"ADDRESS", 1, 1, false, (*blockParser).status},
+	"status":          {"ADDRESS [HOST...]", 1, many, false, (*blockParser).status},
 }
 
 // set is the parser of an option whose one argument goes into one field.

@@ -55,9 +55,17 @@ func (p *blockParser) whoami(args []string) error {
 }
 
 func (p *blockParser) status(args []string) (err error) {
-	if !isOff(args) {
-		p.block.StatusAt = p.at
-		p.block.Status, err = status.ParseAddress(args[0])
+	if isOff(args) {
+		return nil
 	}
+	for _, arg := range splitCommas(args[1:]) {
+		host, err := parseHost(arg)
+		if err != nil {
+			return fmt.Errorf(`%w; write "status ADDRESS [HOST...]", as in "status :8053 status.example.org"`, err)
+		}
+		p.block.StatusHosts = append(p.block.StatusHosts, strings.TrimSuffix(host, "."))
+	}
+	p.block.StatusAt = p.at
+	p.block.Status, err = status.ParseAddress(args[0])
 	return err
 }

@@ -224,7 +224,7 @@ func TestSummary(t *testing.T) {
 	if s.Answers != 8 || s.Found != 7 || s.Networks != 2 {
 		t.Errorf("%d of %d answers found their connection, in %d networks", s.Found, s.Answers, s.Networks)
 	}
-	if got, want := fmt.Sprint(s.Countries), "[{US 4 [{1 15ms 2} {2 110ms 2}]} {DE 3 [{0 50ms 3}]}]"; got != want {
+	if got, want := fmt.Sprint(s.Countries), "[{DE 3 [{0 50ms 3}] {0 50ms 3}} {US 4 [{1 15ms 2} {2 110ms 2}] {1 15ms 2}}]"; got != want {
 		t.Errorf("the countries are %s, want %s", got, want)
 	}
 	var worst []string

@@ -46,6 +46,7 @@ type Config struct {
 // Learner measures for one set of edges. It is safe for concurrent use.
 type Learner struct {
 	config Config
+	began  time.Duration
 
 	// Queries use these.
 	queue     queue
@@ -67,6 +68,7 @@ type Learner struct {
 func New(config Config) *Learner {
 	l := &Learner{
 		config:    config,
+		began:     config.Clock(),
 		reporting: make([]atomic.Bool, len(config.Edges)),
 		recent:    recent{edges: make([]edgeLog, len(config.Edges))},
 		networks:  map[key]*network{},

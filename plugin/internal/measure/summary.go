@@ -34,9 +34,10 @@ func (t *tally) count(now time.Duration, found bool) {
 // Summary is what has been learned, for an operator to read.
 type Summary struct {
 	Steers         bool
-	Answers, Found int // of the last day: all, and those that found their connection
+	Answers, Found int           // all, and those that found their connection
+	Span           time.Duration // that those cover: a day, or the time since the start
 	Networks       int
-	Countries      []Country // most samples first
+	Countries      []Country // slowest first
 	Worst          []Network // slowest first
 }
 
@@ -45,7 +46,13 @@ type Country struct {
 	Code      geo.Code // zero for networks without one
 	Samples   int
 	Estimates []Estimate // quickest first
+	// Served is the edge that is answered for most of the samples. It may have none of its own,
+	// as when it stands in for a dead one. Its Edge is -1 if DNS has no answer.
+	Served Estimate
 }
+
+// wait is what ranks a country. An edge without samples is taken to be no quicker than the others.
+func (c Country) wait() time.Duration { return cmp.Or(c.Served.RTT, c.Estimates[0].RTT) }
 
 // Estimate is a round trip to an edge.
 type Estimate struct {
@@ -101,8 +108,9 @@ func (l *Learner) Describe(client *steer.Client, choice *steer.Choice) (Network,
 func (l *Learner) Summarize(table *steer.Table) Summary {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	s := Summary{Steers: l.config.Steer, Networks: len(l.networks), Countries: l.countries(), Worst: l.worst(table)}
+	s := Summary{Steers: l.config.Steer, Networks: len(l.networks), Countries: l.countries(table), Worst: l.worst(table)}
 	now := l.config.Clock()
+	s.Span = min(day, now-l.began)
 	for _, bucket := range l.found {
 		if now-bucket.hour < day {
 			s.Answers, s.Found = s.Answers+bucket.answers, s.Found+bucket.found
@@ -111,50 +119,79 @@ func (l *Learner) Summarize(table *steer.Table) Summary {
 	return s
 }
 
-func (l *Learner) countries() []Country {
-	rtts := map[geo.Code]map[int][]time.Duration{}
-	for _, n := range l.networks {
-		for _, p := range n.paths {
-			if rtts[n.place.Country] == nil {
-				rtts[n.place.Country] = map[int][]time.Duration{}
-			}
-			byEdge := rtts[n.place.Country]
-			for _, s := range p.samples {
-				byEdge[p.edge] = append(byEdge[p.edge], s.rtt)
-			}
-		}
-	}
-	var all []Country
-	for code, byEdge := range rtts {
-		c := Country{Code: code}
-		for edge, sorted := range byEdge {
-			slices.Sort(sorted)
-			c.Samples, c.Estimates = c.Samples+len(sorted), append(c.Estimates, Estimate{edge, sorted[(len(sorted)-1)/2], len(sorted)})
-		}
-		sortEstimates(c.Estimates)
-		all = append(all, c)
-	}
-	slices.SortFunc(all, func(a, b Country) int { return cmp.Or(b.Samples-a.Samples, slices.Compare(a.Code[:], b.Code[:])) })
-	return all
-}
-
-func (l *Learner) worst(table *steer.Table) []Network {
+// answered returns the edges that a network gets now.
+func (l *Learner) answered(n *network, table *steer.Table) []int {
 	qtype := steer.A
 	if table.Best(qtype) < steer.Down {
 		qtype = steer.AAAA
 	}
+	choice := table.Choose(steer.Client{Resolver: n.key.prefix().Addr()}, qtype)
+	if a := n.advice.Load(); a != nil && choice.Reason == steer.ByResolver {
+		l.dropSlow(&choice, a, table.Leeway(qtype))
+	}
+	return choice.Edges
+}
+
+func (l *Learner) countries(table *steer.Table) []Country {
+	networks := map[geo.Code][]*network{}
+	for _, n := range l.networks {
+		if len(n.paths) > 0 {
+			networks[n.place.Country] = append(networks[n.place.Country], n)
+		}
+	}
+	var all []Country
+	for code, its := range networks {
+		all = append(all, l.country(code, its, table))
+	}
+	slices.SortFunc(all, func(a, b Country) int {
+		return cmp.Or(cmp.Compare(b.wait(), a.wait()), slices.Compare(a.Code[:], b.Code[:]))
+	})
+	return all
+}
+
+func (l *Learner) country(code geo.Code, networks []*network, table *steer.Table) Country {
+	rtts, weights := make([][]time.Duration, len(l.config.Edges)), make([]int, len(l.config.Edges))
+	for _, n := range networks {
+		answered := l.answered(n, table)
+		for _, p := range n.paths {
+			for _, s := range p.samples {
+				rtts[p.edge] = append(rtts[p.edge], s.rtt)
+			}
+			if slices.Contains(answered, p.edge) {
+				weights[p.edge] += len(p.samples)
+			} else if len(answered) > 0 {
+				weights[answered[0]] += len(p.samples)
+			}
+		}
+	}
+	c := Country{Code: code, Served: Estimate{Edge: -1}}
+	if most := slices.Max(weights); most > 0 {
+		c.Served.Edge = slices.Index(weights, most)
+	}
+	for edge, sorted := range rtts {
+		if len(sorted) == 0 {
+			continue
+		}
+		slices.Sort(sorted)
+		median := Estimate{edge, sorted[(len(sorted)-1)/2], len(sorted)}
+		c.Samples, c.Estimates = c.Samples+len(sorted), append(c.Estimates, median)
+		if edge == c.Served.Edge {
+			c.Served = median
+		}
+	}
+	sortEstimates(c.Estimates)
+	return c
+}
+
+func (l *Learner) worst(table *steer.Table) []Network {
 	var all []Network
 	for _, n := range l.networks {
 		if !slices.ContainsFunc(n.paths, func(p path) bool { return p.known() }) {
 			continue
 		}
-		d := n.describe()
-		choice := table.Choose(steer.Client{Resolver: n.key.prefix().Addr()}, qtype)
-		if a := n.advice.Load(); a != nil && choice.Reason == steer.ByResolver {
-			l.dropSlow(&choice, a, table.Leeway(qtype))
-		}
+		d, answered := n.describe(), l.answered(n, table)
 		for _, e := range d.Estimates {
-			if e.Known() && slices.Contains(choice.Edges, e.Edge) {
+			if e.Known() && slices.Contains(answered, e.Edge) {
 				d.Served = e
 			}
 		}

@@ -26,7 +26,9 @@ func (e *edgeWatch) followReports(addresses []Address) *reports.Fetcher {
 	best := slices.MaxFunc(addresses, func(a, b Address) int { return cmp.Compare(e.fitness(a), e.fitness(b)) })
 	if e.fetcher == nil || best.Addr != e.reportAddr {
 		e.releaseReports()
-		e.fetcher, e.reportAddr = reports.Watch(*e.block.Reports, e.block.Rules.Edges[e.edge].ID, best.Addr, e.log), best.Addr
+		source := *e.block.Reports
+		source.ByHostName = !slices.Contains(e.block.Targets[e.edge].Addrs, best.Addr)
+		e.fetcher, e.reportAddr = reports.Watch(source, e.block.Rules.Edges[e.edge].ID, best.Addr, e.log), best.Addr
 		e.stopHearing = e.fetcher.Worker.Listen(e.hear)
 	}
 	return e.fetcher.Worker

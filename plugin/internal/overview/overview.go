@@ -91,11 +91,12 @@ type ReportState string
 
 // The states of a report.
 const (
-	ReportOK      ReportState = "ok"
-	ReportPending ReportState = "pending"
-	ReportNone    ReportState = "none"
-	ReportRefused ReportState = "refused"
-	ReportFailed  ReportState = "failed"
+	ReportOK       ReportState = "ok"
+	ReportPending  ReportState = "pending"
+	ReportNone     ReportState = "none"
+	ReportUnproven ReportState = "unproven"
+	ReportRefused  ReportState = "refused"
+	ReportFailed   ReportState = "failed"
 )
 
 // ReportState is "" if no report is fetched.
@@ -105,6 +106,8 @@ func (e Edge) ReportState() ReportState {
 		return ""
 	case errors.Is(e.Report.Err, reports.ErrNone):
 		return ReportNone
+	case errors.Is(e.Report.Err, reports.ErrUnproven):
+		return ReportUnproven
 	case errors.Is(e.Report.Err, reports.ErrRefused):
 		return ReportRefused
 	case e.Report.Err != nil:

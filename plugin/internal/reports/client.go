@@ -1,7 +1,6 @@
 package reports
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -28,19 +27,21 @@ const (
 
 // Why an edge that replies gives no report.
 var (
-	ErrNone    = errors.New("it has none")
-	ErrRefused = errors.New("it refuses the secret")
+	ErrNone     = errors.New("it has none")
+	ErrRefused  = errors.New("it refuses the secret")
+	ErrUnproven = errors.New("its host name leads to a server that does not take the pass for that address")
 )
 
 // client asks one address. It dials nothing else, through no proxy, and follows no redirect, so the
 // secret reaches only the edge. Unlike a probe, it keeps its connection.
 type client struct {
-	url       url.URL
-	query     url.Values
-	last      *report.Report // whose earlier days the next may leave out, or nil
-	secret    string
-	timeout   time.Duration
-	transport *http.Transport
+	url           url.URL
+	query         url.Values
+	last          *report.Report // whose earlier days the next may leave out, or nil
+	authorization string
+	refused       error
+	timeout       time.Duration
+	transport     *http.Transport
 }
 
 func newClient(source Source, addr netip.Addr) *client {
@@ -50,11 +51,16 @@ func newClient(source Source, addr netip.Addr) *client {
 	if source.Connections {
 		query.Set("since", "")
 	}
+	authorization, refused := source.Secret, ErrRefused
+	if source.ByHostName {
+		authorization, refused = report.Pass(source.Secret, addr), ErrUnproven
+	}
 	return &client{
-		url:     url.URL{Scheme: u.Scheme, Host: u.Host, Path: report.Path},
-		query:   query,
-		secret:  source.Secret,
-		timeout: timeout,
+		url:           url.URL{Scheme: u.Scheme, Host: u.Host, Path: report.Path},
+		query:         query,
+		authorization: authorization,
+		refused:       refused,
+		timeout:       timeout,
 		transport: &http.Transport{
 			DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 				return (&net.Dialer{Timeout: timeout}).DialContext(ctx, "tcp", netip.AddrPortFrom(addr, port).String())
@@ -85,17 +91,18 @@ func (c *client) get(ctx context.Context) (Fetched, error) {
 		return Fetched{}, err
 	}
 	request.Header.Set("User-Agent", userAgent)
-	request.Header.Set("Authorization", c.secret)
+	request.Header.Set("Authorization", c.authorization)
 	response, err := c.transport.RoundTrip(request)
 	if err != nil {
 		return Fetched{}, fmt.Errorf("%.200s", err.Error()) // It may quote a reply that is not HTTP.
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return Fetched{}, refusal(response)
+		return Fetched{}, c.refusal(response)
 	}
 	fetched := Fetched{Asked: asked, At: time.Now()}
-	if fetched.Report, err = read(response.Body); err != nil {
+	fetched.Report, err = read(response.Body)
+	if err != nil {
 		return fetched, err
 	}
 	connections, cursor := takeConnections(fetched.Report)
@@ -115,7 +122,8 @@ func (c *client) keepDays(r *report.Report) {
 		wantWhole = r.ID != c.last.ID || len(r.Days) != 1
 		r.Days = newest(slices.Concat(c.last.Days[:len(c.last.Days)-1], r.Days), maxDays)
 	}
-	if r.DaysFrom = (time.Time{}); wantWhole {
+	r.DaysFrom = time.Time{}
+	if wantWhole {
 		c.last = nil
 		c.query.Del("days_from")
 		return
@@ -124,15 +132,13 @@ func (c *client) keepDays(r *report.Report) {
 	c.query.Set("days_from", r.Days[len(r.Days)-1].Start.Format(time.DateOnly))
 }
 
-// refusal knows an edge from before reports by its words: it takes the request for a peer's.
-func refusal(response *http.Response) error {
-	body, _ := io.ReadAll(io.LimitReader(response.Body, maxRefusal)) // The status is enough without it.
-	switch code := response.StatusCode; {
-	case code == http.StatusNotFound,
-		bytes.Contains(body, []byte("this needs the purge secret")), bytes.Contains(body, []byte("no such route")):
+func (c *client) refusal(response *http.Response) error {
+	_, _ = io.CopyN(io.Discard, response.Body, maxRefusal) // so that the connection is kept
+	switch code := response.StatusCode; code {
+	case http.StatusNotFound:
 		return ErrNone
-	case code == http.StatusForbidden, code == http.StatusUnauthorized:
-		return ErrRefused
+	case http.StatusForbidden, http.StatusUnauthorized:
+		return c.refused
 	default:
 		return fmt.Errorf("status %d", code)
 	}

@@ -20,6 +20,9 @@ import (
 type Source struct {
 	Check  health.Check // of HTTP or HTTPS; all but its URL's path and user apply
 	Secret string
+	// ByHostName is for an address that a host name gave, which may be anyone's. It is sent a
+	// report.Pass, never the secret.
+	ByHostName bool
 	// Connections asks for the viewers' connections too.
 	Connections bool
 }
@@ -54,7 +57,8 @@ func (s Status) after(fetched Fetched, err error, fails int) Status {
 		fetched.Connections = nil
 		return Status{Fetched: fetched}
 	}
-	if s.failures++; s.Report == nil || s.failures >= fails {
+	s.failures++
+	if s.Report == nil || s.failures >= fails {
 		s.Err = err
 	}
 	return s

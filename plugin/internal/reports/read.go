@@ -49,7 +49,8 @@ func bound(r *report.Report) {
 	r.Hours, r.Days = newest(r.Hours, maxHours), newest(r.Days, maxDays)
 	r.Hot, r.Peers, r.Unlisted = first(r.Hot, maxHot), first(r.Peers, maxPeers), first(r.Unlisted, maxPeers)
 	clip(&r.Version, &r.ID, &r.Cause, &r.Options, (*string)(&r.State))
-	inUTC(&r.Time, &r.CertificateEnd, &r.Traffic.Since)
+	inUTC(&r.Time, &r.CertificateEnd, &r.Traffic.Since, &r.HotSince)
+	clamp(maxCount, &r.OnlyNotFound)
 	clamp(maxBytes, &r.Traffic.SentBytes, &r.Traffic.LimitBytes, &r.Disk.Objects, &r.Disk.Bytes, &r.Disk.MaxBytes, &r.Disk.FreeBytes)
 	for i := range r.Hot {
 		clip(&r.Hot[i].Path)
@@ -111,7 +112,8 @@ func clamp(limit int64, numbers ...*int64) {
 // inUTC drops a time that JSON could not give back.
 func inUTC(times ...*time.Time) {
 	for _, t := range times {
-		if *t = t.UTC(); t.Year() < 1 || t.Year() > 9999 {
+		*t = t.UTC()
+		if t.Year() < 1 || t.Year() > 9999 {
 			*t = time.Time{}
 		}
 	}

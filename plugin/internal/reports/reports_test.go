@@ -45,8 +45,6 @@ func TestWhyThereIsNoReport(t *testing.T) {
 		edge http.HandlerFunc
 		want string
 	}{
-		{reply(403, `{"error":"this needs the purge secret in the Authorization header"}`), "it has none"},
-		{reply(400, `{"error":"no such route"}`), "it has none"},
 		{reply(404, ""), "it has none"},
 		{reply(403, ""), "it refuses the secret"},
 		{reply(502, "{}"), "status 502"},

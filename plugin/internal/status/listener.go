@@ -52,7 +52,8 @@ func (ls *Listeners[C]) Serve(address netip.AddrPort, configuration C, block Blo
 	defer ls.mu.Unlock()
 	l := ls.open[address]
 	if l == nil {
-		if l, err = ls.listen(address); err != nil {
+		l, err = ls.listen(address)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -67,8 +68,9 @@ func (ls *Listeners[C]) listen(address netip.AddrPort) (*listener[C], error) {
 		return nil, err
 	}
 	l := &listener[C]{socket: socket}
+	blocks := func() []Block { return ls.shown(l) }
 	l.server = &http.Server{
-		Handler:        newHandler(func() []Block { return ls.shown(l) }),
+		Handler:        refuseForeignHosts(address.Addr(), blocks, newHandler(blocks)),
 		ReadTimeout:    10 * time.Second,
 		WriteTimeout:   2 * workLimit,
 		IdleTimeout:    time.Minute,

@@ -19,6 +19,7 @@ type measurements struct {
 	Mode      string            `json:"mode"`
 	Answers   int               `json:"answers"`
 	Found     int               `json:"found"`
+	Since     time.Time         `json:"since,omitzero"`
 	Networks  int               `json:"networks"`
 	Countries []measuredCountry `json:"countries"`
 	Worst     []servedNetwork   `json:"worst"`
@@ -31,7 +32,8 @@ type country struct {
 
 type measuredCountry struct {
 	country
-	Edges []edgeEstimate `json:"edges"`
+	Served *edgeEstimate  `json:"served,omitzero"`
+	Edges  []edgeEstimate `json:"edges"`
 }
 
 type measuredNetwork struct {
@@ -84,11 +86,16 @@ func measurementsOf(snapshot *monitor.Snapshot) measurements {
 	}
 	summary := snapshot.Learner.Summarize(snapshot.Table)
 	m.Mode, m.Answers, m.Found, m.Networks = "observe", summary.Answers, summary.Found, summary.Networks
+	m.Since = time.Now().UTC().Add(-summary.Span).Truncate(time.Second)
 	if summary.Steers {
 		m.Mode = "steer"
 	}
 	for _, c := range summary.Countries {
-		m.Countries = append(m.Countries, measuredCountry{countryOf(c.Code), named(c.Estimates...)})
+		shown := measuredCountry{country: countryOf(c.Code), Edges: named(c.Estimates...)}
+		if c.Served.Edge >= 0 {
+			shown.Served = &named(c.Served)[0]
+		}
+		m.Countries = append(m.Countries, shown)
 	}
 	for _, n := range summary.Worst {
 		m.Worst = append(m.Worst, servedNetwork{measuredNetworkOf(n), countryOf(n.Place.Country), named(n.Served)[0], named(n.Estimates...)})

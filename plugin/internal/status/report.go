@@ -20,8 +20,10 @@ type Block struct {
 	// Exists reports whether geoedge has a name, in the same form, in the server block. No wildcard covers it then.
 	Exists     func(name string) bool
 	ConfigHash string
-	Snapshot   func() *monitor.Snapshot // what DNS answers from at this moment
-	Counts     []*authority.Counts
+	// Hosts are further names under which the page may be asked for, in the same form.
+	Hosts    []string
+	Snapshot func() *monitor.Snapshot // what DNS answers from at this moment
+	Counts   []*authority.Counts
 	// ReloadFailed reports whether CoreDNS refused the last Corefile that it was given.
 	ReloadFailed func() bool
 }
@@ -69,6 +71,7 @@ type ownReport struct {
 	CertificateEnd time.Time          `json:"certificate_end,omitzero"`
 	Disk           edgereport.Disk    `json:"disk,omitzero"`
 	Traffic        edgereport.Traffic `json:"traffic,omitzero"`
+	HotSince       time.Time          `json:"hot_since,omitzero"`
 	Month          *edgereport.Counts `json:"month,omitzero"`
 }
 
@@ -144,6 +147,7 @@ func reportOnEdge(e overview.Edge, location planner.Location, now time.Time) edg
 	}
 	if last := e.Report.Report; last != nil {
 		r.Report.Fetched, r.Report.Month = e.Report.At.UTC(), new(e.Month(now))
+		r.Report.HotSince = last.HotSince
 		r.Report.Version, r.Report.CertificateEnd, r.Report.Disk, r.Report.Traffic = last.Version, last.CertificateEnd, last.Disk, last.Traffic
 	}
 	return r

@@ -1,6 +1,7 @@
 package project
 
 import (
+	"net/http"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -30,6 +31,15 @@ func TestDemoToursThenLeavesNothingRunning(t *testing.T) {
 		if !rig.Listening(server[1]) {
 			t.Errorf("after the tour, nothing listens on %s", server[1])
 		}
+	}
+
+	page := "http://" + servers[5][1] + "/api/v1/status"
+	commands := regexp.MustCompile(`(?m)^  (.*) # .*$`).FindAllStringSubmatch(demo.Log(), -1)
+	for i, state := range []string{`"down","cause":"draining"`, `"up"`, `"down","addresses"`, `"up"`} {
+		rig.MustRun(t, exec.Command("sh", "-c", commands[i][1]))
+		rig.Eventually(t, "the page follows "+commands[i][0], func() bool {
+			return strings.Contains(string(rig.Get(t, http.DefaultClient, page).Body), `"near":"Singapore","state":`+state)
+		})
 	}
 
 	demo.Signal(syscall.SIGINT)

@@ -39,13 +39,18 @@ func TestMeasuredRoundTrips(t *testing.T) {
 	rig.WriteFile(t, filepath.Join(s.Dir, "learned.json"), learned())
 	s.Start(s.corefile(s.media("reports secret\nmeasure steer learned.json"), s.video("")))
 	page := s.open(t, phone)
-	page.expect("#found", "No answers in the last day", "correct answers")
-	page.expect("#measured-countries", "United States par 15 ms ×2")
+	page.expect("#found", "No answer has been counted in the last", "correct answers")
+	if text := page.text("#found"); strings.Contains(text, "day") {
+		t.Errorf("just after the start, the page says %q", text)
+	}
+	// Japan has the fewest samples.
+	page.expect("#measured-countries tbody tr", "Japan sin 240 ms ×2")
 	page.expect("#measured-networks tbody tr", "2001:200:100::/48 a resolver, Japan sin 240 ms")
 	page.expectToFitAPhone()
 
 	page.click("#all-countries")
 	page.expectElement("#measured-countries tbody tr:nth-child(11)")
+	page.expect("#measured-countries", "United States", "par 15 ms ×2")
 	page.click("#measured-networks .network")
 	page.expect("#place", "Japan", "240 ms", "resolvers in 2001:200:100::/48")
 	page.lookUp(columbia)
@@ -53,5 +58,5 @@ func TestMeasuredRoundTrips(t *testing.T) {
 	page.expectToFitAPhone()
 
 	page.choose("#name", "1")
-	page.expectElement("#measured-card[hidden]")
+	page.expect("#measured-card", "add measure observe and reports FILE")
 }

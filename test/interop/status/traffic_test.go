@@ -89,7 +89,7 @@ func TestWhatIsWrongComesFirstAndAsText(t *testing.T) {
 		}
 		return r
 	})
-	s.onReport("ash", saying(http.StatusForbidden, `{"error":"this needs the purge secret in the Authorization header"}`))
+	s.onReport("ash", saying(http.StatusNotFound, ""))
 	s.onReport("sjc", saying(http.StatusForbidden, ""))
 	s.onReport("gru", saying(http.StatusOK, markup))
 	s.onReport("syd", saying(http.StatusOK, strings.Repeat(" ", 1<<20)+"{}"))

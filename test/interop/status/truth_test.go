@@ -40,7 +40,7 @@ func TestAnEdgeIsShownWithItsOwnCause(t *testing.T) {
 	page.expect("#labels", "jnb ✕ draining")
 	page.expect("#edges [data-edge=ash]", "down", "over traffic limit "+markup)
 	page.expect("#findings", "ash is down: status 503: over traffic limit "+markup, "jnb is draining")
-	page.expect("#summary", "6 of 7 edges up, 1 draining · 1 fault")
+	page.expect("#summary", "6 of 8 edges up, 1 draining · 1 fault")
 	if text := page.text("#edges [data-edge=jnb]"); strings.Contains(text, "down") || page.count("main img") > 0 {
 		t.Errorf("jnb is shown as %q, or text became an image", text)
 	}
@@ -105,7 +105,7 @@ func TestBackToLiveNeedsNoNameServer(t *testing.T) {
 	page := s.open(t, desktop)
 	page.outage.Store(true)
 	page.click(`[aria-label="Use ash"]`)
-	page.expect("#labels", "ash ✕ off")
+	page.expect("#labels", "ash off (what-if)")
 	s.Stop()
 	page.expect("#problem", "does not answer")
 	page.click("#reset")

@@ -14,7 +14,8 @@ export async function get(path, parameters = [], seconds = 60) {
   });
   const body = await response.json().catch(() => null);
   if (response.ok && body) return body;
-  throw new Error(body?.error ?? (response.ok ? 'the reply is cut short, or is not JSON' : `the server answered ${response.status}`));
+  const message = body?.error ?? (response.ok ? 'the reply is cut short, or is not JSON' : `the server answered ${response.status}`);
+  throw Object.assign(new Error(message), { choices: body?.choices });
 }
 
 // oneAtATime wraps a job so that calls made while it runs cause one more run, not one each.

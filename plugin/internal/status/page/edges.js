@@ -1,17 +1,23 @@
-// The table of edges, with their switches.
+// The table of edges, and their switches under the map.
 import { $, bar, html, once, show } from './dom.js';
-import { count, duration, percent } from './format.js';
+import { count, duration, milliseconds, percent } from './format.js';
 import { stateOf } from './overview.js';
 
-// actions has onSwitch(id, on) for a configured edge and onRemove(place) for a trial edge.
-export function showEdges(edges, { before, after, now, old }, actions) {
+export function showEdges(edges, { before, after, now, old }) {
   show($('edges').tBodies[0], ...edges.map(edge =>
-    html('tr', { 'data-edge': edge.id, class: `${edge.colour} ${edge.off ? 'off' : ''}` },
-      html('td', {}, controlOf(edge, actions)),
+    html('tr', { 'data-edge': edge.id, class: edge.colour },
       html('th', { scope: 'row' }, html('span', { class: 'edge' }, edge.id), html('small', {}, edge.near)),
       html('td', {}, ...(edge.trial ? [html('span', { class: 'state' }, 'trial')] : healthOf(edge, now, old))),
-      html('td', { class: 'share' }, ...shareOf(before?.shares[edge.id] ?? 0, after?.shares[edge.id] ?? 0)),
+      html('td', { class: 'share' }, bar(after?.shares[edge.id] ?? 0), ...shareOf(edge, before, after)),
       html('td', { class: 'served' }, ...(edge.trial ? [] : servedOf(edge))))));
+}
+
+// actions has onSwitch(id, on) for a configured edge and onRemove(place) for a trial edge.
+export function showSwitches(edges, { before, after }, actions) {
+  show($('switches'), ...edges.map(edge =>
+    html('li', { 'data-edge': edge.id, class: `${edge.colour} ${edge.off ? 'off' : ''}` },
+      html(edge.trial ? 'div' : 'label', {}, controlOf(edge, actions),
+        html('span', {}, html('span', { class: 'edge' }, edge.id), ' ', html('small', {}, ...shareOf(edge, before, after)))))));
 }
 
 function controlOf({ id, trial, off }, { onSwitch, onRemove }) {
@@ -25,18 +31,20 @@ function healthOf(edge, now, old) {
   if (old) return [html('span', { class: 'state' }, 'unknown'), html('small', {}, `was ${state}`)];
   const probed = addresses.filter(address => address.since);
   const changed = Math.max(...probed.map(address => Date.parse(address.since)));
-  const slowest = Math.max(...probed.map(address => address.probe_ms ?? 0));
+  // The time of a probe that failed says nothing of the edge.
+  const passed = probed.filter(address => address.state === 'up').map(address => address.probe_ms ?? 0);
+  const facts = [state !== 'drained' && `for ${duration((now - changed) / 1000)}`, passed.length > 0 && `probe ${milliseconds(Math.max(...passed))}`];
   const summary = probed.length === 0
     ? html('small', {}, addresses.length ? 'not probed' : 'no address')
-    : html('small', { title: `since ${new Date(changed).toLocaleString()}` },
-      state !== 'drained' && `for ${duration((now - changed) / 1000)} · `, `probe ${slowest < 1 ? '<1' : count(slowest)} ms`);
+    : html('small', { title: `since ${new Date(changed).toLocaleString()}` }, facts.filter(Boolean).join(' · '));
   const errors = addresses.filter(({ last_error: error }) => error && !error.endsWith(': draining')).map(({ address, state, last_error: error }) =>
     html('small', { class: `detail ${state === 'up' ? '' : 'error'}` }, `${address}${state === 'up' ? ', earlier' : ''}: ${error}`));
   return [html('span', { class: `state ${state}` }, state), summary, ...errors];
 }
 
-function shareOf(before, after) {
-  return [bar(after), percent(before) !== percent(after) && html('span', { class: 'before' }, `${percent(before)} → `), percent(after)];
+function shareOf({ id }, ...figures) {
+  const [before, after] = figures.map(figure => percent(figure?.shares[id] ?? 0));
+  return [before !== after && html('span', { class: 'before' }, `${before} → `), after];
 }
 
 function servedOf({ answers }) {

@@ -1,5 +1,5 @@
 // Puts the server's explanation of one answer into words.
-import { $, html, show } from './dom.js';
+import { $, html, once, show } from './dom.js';
 import { count, km, milliseconds, position } from './format.js';
 
 const verdicts = {
@@ -26,7 +26,8 @@ const reasons = {
   unresolved: 'DNS answers SERVFAIL, because an edge’s host name has never resolved.',
 };
 
-export function showExplanation(explanation, colourOf) {
+// off holds the edges that the what-if has switched off, which the server takes for down.
+export function showExplanation(explanation, colourOf, off) {
   const { client, answer, ranking } = explanation;
   const edge = id => html('span', { class: `edge ${colourOf(id)}` }, id);
   show($('place'),
@@ -36,17 +37,24 @@ export function showExplanation(explanation, colourOf) {
       answer.edges.length > 0
         ? html('p', { id: 'answer' }, ...answer.edges.map(edge), html('span', { class: 'ttl' }, `TTL ${answer.ttl} s`))
         : html('p', { id: 'answer' }, 'No edge has such an address'),
-      ...notesOn(explanation)),
+      ...notesOn(explanation, off)),
     html('div', { class: 'ranking' }, html('table', { 'aria-label': 'Ranking' }, html('tbody', {}, ...ranking.map(rank =>
       html('tr', { class: rank.verdict === 'chosen' ? '' : 'cut' },
         html('th', { scope: 'row' }, edge(rank.id)),
         'km' in rank && html('td', { class: 'number' }, km(rank.km), rank.bias_km !== 0 && html('small', {}, biasOf(rank))),
-        html('td', {}, verdictOn(rank, explanation.reason),
+        html('td', {}, off.has(rank.id) && rank.verdict === 'down' ? 'off in this what-if' : verdictOn(rank, explanation.reason),
           rank.samples && html('small', { class: 'rtt' }, `${milliseconds(rank.rtt_ms)} ×${rank.samples}`))))))));
 }
 
-export function showLookupError(message) {
-  show($('place'), html('p', { class: 'error' }, message));
+// An ambiguous or misspelt place comes with choices.
+export function showLookupError({ message, choices = [] }, lookUp) {
+  show($('place'), html('p', { class: choices.length ? '' : 'error' }, message),
+    choices.length > 0 && html('ul', { id: 'choices' }, ...choices.map(({ q, label }) =>
+      html('li', {}, html('button', { type: 'button', onclick: once(() => lookUp(q)) }, label)))));
+}
+
+export function showLookupHint() {
+  show($('place'), html('p', { class: 'hint' }, 'Point at the map, tap it, or look up a city or an address.'));
 }
 
 const verdictOn = ({ verdict }, reason) => (verdict === 'measured' && reason === 'trial' ? 'not in this trial' : verdicts[verdict] ?? verdict);
@@ -63,10 +71,14 @@ function factsOf(client) {
   ].filter(Boolean).join(' · ');
 }
 
-function notesOn({ client, reason, route, measured, scope, policy_error: policyError }) {
+function notesOn({ client, reason, route, measured, scope, policy_error: policyError }, off) {
   const note = (...parts) => html('p', { class: 'hint' }, ...parts);
+  const particular = {
+    route: !('lat' in client) && 'Chosen by the route.',
+    all_down: off.size > 0 && 'This what-if leaves no edge, so the least bad are answered.',
+  };
   return [
-    note(reason === 'route' && !('lat' in client) ? 'Chosen by the route.' : reasons[reason] ?? reason),
+    note(particular[reason] || (reasons[reason] ?? reason)),
     route && note(html('code', {}, `route ${route.match} to ${route.edges.join(' ')}`),
       route.skipped && ' has no live edge, so all edges are candidates.'),
     policyError && html('p', { class: 'hint error' }, `The policy failed: ${policyError}`),

@@ -2,7 +2,7 @@ export const count = n => Math.round(n).toLocaleString('en');
 
 export const km = n => `${count(n)} km`;
 
-export const milliseconds = ms => `${count(ms)}\u00a0ms`;
+export const milliseconds = ms => `${ms < 1 ? '<1' : count(ms)}\u00a0ms`;
 
 export const percent = share => (share > 0 && share < 0.005 ? '<1%' : `${Math.round(share * 100)}%`);
 
@@ -35,3 +35,15 @@ export const ratio = (part, whole) => (whole ? `${(Math.floor(part * 1000 / whol
 export const utc = (time, parts) => new Date(time).toLocaleString('en-GB', { timeZone: 'UTC', ...parts });
 
 export const day = time => utc(time, { day: 'numeric', month: 'short', year: 'numeric' });
+
+// readablePath decodes a path, but for what would be invisible or could disguise its neighbours.
+export function readablePath(path) {
+  try {
+    return decodeURI(path).replace(/(?! )[\p{C}\p{Z}]/gu, encodeURIComponent);
+  } catch {
+    return path; // It is not UTF-8.
+  }
+}
+
+// recently names a span that ends now.
+export const recently = seconds => (seconds >= 23 * 3600 ? 'the last day' : `the last ${duration(seconds)}`);

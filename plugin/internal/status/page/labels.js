@@ -28,14 +28,17 @@ export function regionCentres(map) {
   return [...centres.values()].sort((a, b) => b.depth - a.depth);
 }
 
+// Only an edge that is really out is red.
+const lookOf = ({ out }) => (out === 'off' ? 'imagined' : out ? 'out' : '');
+
 export function drawLabels(viewport, edges, centres) {
   const layout = new Layout(viewport);
   const pins = edges.map(edge => ({ edge, pixel: viewport.pixelOf(edge) }));
   for (const { edge, pixel } of pins) {
-    layout.pin(html('i', { class: `pin ${edge.colour} ${edge.out ? 'out' : ''} ${edge.trial ? 'trial' : ''}` }), pixel);
+    layout.pin(html('i', { class: `pin ${edge.colour} ${lookOf(edge)} ${edge.trial ? 'trial' : ''}` }), pixel);
   }
   for (const { edge, pixel } of pins) {
-    const tag = html('b', { class: `tag ${edge.out ? 'out' : ''}`, 'data-edge': edge.id }, edge.id, edge.out && ` ✕ ${edge.out}`);
+    const tag = html('b', { class: `tag ${lookOf(edge)}`, 'data-edge': edge.id }, edge.id, edge.out && (edge.out === 'off' ? ' off (what-if)' : ` ✕ ${edge.out}`));
     layout.fit(tag, pixel, (w, h) => [[11, -h / 2], [-w - 11, -h / 2], [-w / 2, -h - 11], [-w / 2, 11]]);
   }
   for (const centre of centres.filter(c => c.depth * viewport.scale > 14)) {

@@ -2,14 +2,15 @@
 import { get, giveUp, oneAtATime } from './api.js';
 import { coloursOf } from './colours.js';
 import { $, html, show } from './dom.js';
-import { showEdges } from './edges.js';
-import { showExplanation, showLookupError } from './explanation.js';
+import { showEdges, showSwitches } from './edges.js';
+import { showExplanation, showLookupError, showLookupHint } from './explanation.js';
 import { plural } from './format.js';
 import { refreshMeasurements } from './measurements.js';
 import { showFooter, showHealth, showSilence, stateOf } from './overview.js';
 import { showFigures, showPlannerNote, showSuggestions } from './planner.js';
 import { drawWorld } from './regions.js';
 import { showTraffic } from './traffic.js';
+import { readView, saveView } from './url.js';
 import { WorldMap } from './worldmap.js';
 
 // In seconds. Together they bound how long a name server can hang unnoticed.
@@ -39,7 +40,7 @@ const block = () => state.status.blocks[$('name').value];
 // keyOf names a block in a way that outlasts a reload, which its index may not.
 function keyOf(block) {
   const namesakes = state.status.blocks.filter(other => other.names[0] === block.names[0]);
-  return `${block.names[0]} ${namesakes.indexOf(block)}`;
+  return block === namesakes[0] ? block.names[0] : `${block.names[0]}~${namesakes.indexOf(block) + 1}`;
 }
 
 const view = () => `${keyOf(block())} ${$('type').value}`;
@@ -81,12 +82,14 @@ const worldMap = new WorldMap({
   onSelect(place) {
     state.client = state.selected = parametersOf(place);
     if (state.placing) addTrial(place);
+    remember();
     explain();
   },
 });
 
 function drawTable() {
-  showEdges(edges(), { ...state.map, now: Date.parse(state.status.time), old: state.silent }, {
+  showEdges(edges(), { ...state.map, now: Date.parse(state.status.time), old: state.silent });
+  showSwitches(edges(), state.map ?? {}, {
     onSwitch: (id, on) => changeScenario(() => (on ? state.down.delete(id) : state.down.add(id))),
     onRemove: place => changeScenario(() => { state.trials = state.trials.filter(trial => trial !== place); }),
   });
@@ -96,12 +99,14 @@ const explain = oneAtATime(async () => {
   if (!state.client || !state.status) return;
   try {
     if (state.silent) throw new Error('Unknown, since the name server does not answer.');
+    const off = new Set(state.down);
     const explanation = await get('api/v1/explain', [...scenario(), ...Object.entries(state.client)]);
     const { edgeNamed, colourOf } = edgeFinder();
-    showExplanation(explanation, colourOf);
+    if (!state.client) return;
+    showExplanation(explanation, colourOf, off);
     worldMap.trace('lat' in explanation.client ? explanation.client : null, explanation.answer.edges.map(edgeNamed).filter(Boolean));
   } catch (error) {
-    showLookupError(error.message);
+    showLookupError(error, lookUp);
     worldMap.trace(null, []);
   }
 });
@@ -150,7 +155,7 @@ function refresh() {
   state.colours = coloursOf(block().edges);
   showTraffic(block().usage, edges().filter(edge => !edge.trial), Date.parse(state.status.time));
   showFooter(state.status, block());
-  if (!state.silent) refreshMeasurements($('name').value, inputs(), edgeFinder().colourOf, lookUp);
+  if (!state.silent) refreshMeasurements($('name').value, inputs(), edgeFinder().colourOf, lookUp, Date.parse(state.status.time));
   if (!state.silent) showHealth(state.status, block());
   if (state.silent) showMap(lastLiveMap(), 'the name server does not answer');
   else if (state.map?.view !== view() || parts.length === 0) showMap(lastLiveMap(), state.mapError);
@@ -158,8 +163,37 @@ function refresh() {
   fetchMap();
 }
 
+function remember() {
+  if (!state.status) return;
+  const changed = select => select.selectedIndex > 0 && select.value;
+  saveView({ name: keyOf(block()), type: changed($('type')), range: changed($('range')), client: state.selected, whatIf: whatIf() });
+}
+
+// restore shows what the URL says, as far as this name server still has it.
+function restore() {
+  if (!state.status) return;
+  const { name, type, range, client, down, trials } = readView();
+  const choose = (select, value) => { select.selectedIndex = Math.max(0, [...select.options].findIndex(option => option.value === value)); };
+  choose($('name'), String(state.status.blocks.findIndex(block => keyOf(block) === name)));
+  offerTypes();
+  choose($('type'), type);
+  choose($('range'), range);
+  Object.assign(state, { client, selected: client, down: knownEdges(down), trials: trials.slice(0, maxTrials) });
+  $('query').value = client?.q ?? '';
+  if (!client) {
+    showLookupHint();
+    worldMap.trace(null, []);
+  }
+  setPlacing(false);
+  refresh();
+  explain();
+}
+
+const knownEdges = ids => new Set([...ids].filter(id => block().edges.some(edge => edge.id === id)));
+
 function changeScenario(change) {
   change();
+  remember();
   setPlacing(false);
   refresh();
   explain();
@@ -192,6 +226,7 @@ async function suggest() {
 function lookUp(text) {
   $('query').value = text;
   state.client = state.selected = { q: text };
+  remember();
   explain();
 }
 
@@ -213,8 +248,9 @@ function takeStatus(status) {
   const names = status.blocks.map(({ names }, i) => [String(i), names[0] + (names.length > 1 ? ` +${names.length - 1}` : '')]);
   offer($('name'), names.sort(([, a], [, b]) => a.localeCompare(b)), String(Math.max(0, index)));
   offerTypes();
+  if (!chosen) return restore();
   if (index < 0) forgetScenario();
-  state.down = new Set([...state.down].filter(id => block().edges.some(edge => edge.id === id)));
+  state.down = knownEdges(state.down);
   refresh();
   if (wasSilent) explain();
 }
@@ -240,7 +276,8 @@ async function keepPolling() {
 
 $('name').addEventListener('change', () => changeScenario(() => { forgetScenario(); offerTypes(); }));
 $('type').addEventListener('change', () => changeScenario(() => {}));
-$('range').addEventListener('change', refresh);
+$('range').addEventListener('change', () => { remember(); refresh(); });
+window.addEventListener('popstate', restore);
 $('lookup').addEventListener('submit', event => {
   event.preventDefault();
   lookUp($('query').value);

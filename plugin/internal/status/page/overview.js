@@ -7,10 +7,10 @@ export const stateOf = ({ state, cause }) => (cause === 'draining' ? cause : sta
 
 function tally({ edges }) {
   const n = state => edges.filter(edge => stateOf(edge) === state).length;
-  const [up, down] = [n('up') + n('degraded'), n('down')];
+  const up = n('up') + n('degraded');
   const notes = ['degraded', 'draining', 'drained'].filter(n).map(state => `${n(state)} ${state}`);
-  const text = [up + down ? `${up} of ${plural(up + down, 'edge')} up` : 'No edge up', ...notes].join(', ');
-  return { text, dead: up === 0, ailing: up === 0 || down + n('degraded') > 0 };
+  const text = [`${up} of ${plural(edges.length, 'edge')} up`, ...notes].join(', ');
+  return { text, dead: up === 0, ailing: up === 0 || n('down') + n('degraded') > 0 };
 }
 
 function headline(state, text, name) {
@@ -22,7 +22,7 @@ function headline(state, text, name) {
 const reloadFailed = {
   severity: 'fault',
   problem: 'The last reload failed, so this name server runs its earlier Corefile',
-  remedy: 'Its log names the line: journalctl -u geoedge-coredns',
+  remedy: 'Its log names the line: `journalctl -u geoedge-coredns`',
 };
 
 function findingsOf({ blocks, reload_failed: failed }) {
@@ -30,6 +30,8 @@ function findingsOf({ blocks, reload_failed: failed }) {
   const of = severity => all.filter(finding => finding.severity === severity);
   return { faults: [...(failed ? [reloadFailed] : []), ...of('fault')], advice: of('advice') };
 }
+
+const withCode = text => text.split('`').map((part, i) => (i % 2 ? html('code', {}, part) : part));
 
 // showHealth counts the chosen block's edges, but speaks for all blocks.
 export function showHealth(status, chosen) {
@@ -45,7 +47,7 @@ export function showHealth(status, chosen) {
   $('findings-card').hidden = faults.length + advice.length === 0;
   show($('findings-title'), faults.length ? 'What is wrong' : 'Worth knowing');
   show($('findings'), ...[...faults, ...advice].map(({ severity, name, problem, remedy }) =>
-    html('li', { class: severity }, html('strong', {}, name && html('small', {}, `${name} `), problem), html('p', { class: 'hint' }, remedy))));
+    html('li', { class: severity }, html('strong', {}, name && html('small', {}, `${name} `), problem), html('p', { class: 'hint' }, ...withCode(remedy)))));
   showSilence(null);
 }
 

@@ -1,6 +1,6 @@
 // What the edges report: this month's figures with their plots, each edge's part, and the hot files.
 import { $, bar, html, show } from './dom.js';
-import { bytes, count, day, duration, percent, plural, ratio, roughly, utc } from './format.js';
+import { bytes, count, day, duration, percent, plural, ratio, readablePath, recently, roughly, utc } from './format.js';
 import { Plot } from './plot.js';
 
 const labels = {
@@ -57,11 +57,22 @@ export function showTraffic(usage, edges, now) {
   show($('reports').tBodies[0], ...edges.map(edge => html('tr', { 'data-edge': edge.id, class: edge.colour },
     html('th', { scope: 'row' }, html('span', { class: 'edge' }, edge.id), html('small', {}, ' ', ...aboutReport(edge.report, now))),
     ...cellsOf(edge.report))));
+  show($('hot-note'), spanOfHotFiles(edges, now));
   show($('hot'), ...usage.hot.map(({ path, requests }) =>
-    html('li', { style: `--share: ${requests / (usage.hot[0].requests || 1) * 100}%` }, html('code', { title: path }, path), html('span', {}, count(requests)))));
+    html('li', { style: `--share: ${requests / (usage.hot[0].requests || 1) * 100}%` }, html('code', { title: path }, readablePath(path)), html('span', {}, count(requests)))));
 }
 
-const reportStates = { pending: 'no report yet', none: 'no report', refused: 'report refused', failed: 'report failed' };
+// An edge counts hot files only from its start.
+function spanOfHotFiles(edges, now) {
+  const spans = edges.filter(edge => edge.report?.hot_since).map(({ id, report }) => ({ id, seconds: (now - Date.parse(report.hot_since)) / 1000 }));
+  if (spans.length === 0) return 'requests, estimated';
+  const longest = Math.max(...spans.map(span => span.seconds));
+  const restarted = spans.filter(span => span.seconds < 0.9 * longest).map(span => span.id);
+  const since = restarted.length > 3 ? `${restarted.length} edges` : restarted.join(', ');
+  return `requests in ${recently(longest)}, estimated${since && `; on ${since}, only since a restart`}`;
+}
+
+const reportStates = { pending: 'no report yet', none: 'no report', unproven: 'no report', refused: 'report refused', failed: 'report failed' };
 
 function aboutReport({ state, version, fetched } = { state: 'pending' }, now) {
   if (state === 'ok') return [version];
