@@ -125,7 +125,7 @@ func (f *fetcher) uses(at place, meta *store.Meta, now time.Time) httpcache.Uses
 	if f.recheck && meta.Header.Status() >= http.StatusBadRequest || at.contradicts(meta) {
 		return httpcache.Uses{}
 	}
-	if meta.Freshness.Checked.Before(f.since) {
+	if meta.Freshness.Checked.Before(f.since) || f.config.LacksPassed(meta.Header) {
 		return httpcache.Uses{IfError: !f.forPeer && f.config.DoubtedUses(copyOf(meta), now).IfError} // a peer may have had the purge
 	}
 	return f.config.Uses(copyOf(meta), now)

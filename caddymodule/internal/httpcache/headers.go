@@ -38,7 +38,7 @@ var withheldPrefixes = []string{
 }
 
 func endToEnd(name string) bool {
-	return name != StatusField && name != cookieField && !slices.Contains(withheldFields, name) && !hasAnyPrefix(name, withheldPrefixes)
+	return !strings.HasPrefix(name, ":") && !slices.Contains(withheldFields, name) && !hasAnyPrefix(name, withheldPrefixes)
 }
 
 // Passes reports whether a stored header may reach a client.
@@ -58,6 +58,7 @@ func (r *Rules) Keep(origin http.Header, sent Fields) Fields {
 			kept = append(kept, Field{name, value})
 		}
 	}
+	kept = append(kept, Field{passedField, strings.Join(r.StoreHeaders, ", ")})
 	if !r.Site {
 		return kept
 	}
@@ -91,7 +92,7 @@ func fieldValue(name string, values []string) string {
 // versionFields describe the stored bytes, and so last as long as those.
 var versionFields = []string{
 	"Content-Type", "Content-Encoding", "Content-Language", "Content-Disposition", "Etag", "Last-Modified",
-	"Content-Md5", "Content-Digest", "Repr-Digest", "Digest", StatusField,
+	"Content-Md5", "Content-Digest", "Repr-Digest", "Digest", StatusField, passedField,
 }
 
 // Refresh applies the kept headers of a 304 to the stored ones (RFC 9111, 3.2), except
@@ -104,7 +105,8 @@ func Refresh(stored, update Fields) Fields {
 }
 
 // Revalidatable reports whether a 304 could show a copy to be current. It says nothing of a
-// redirect or an error, and would not bring a site's headers to what was stored as a bucket's.
-func (m Mode) Revalidatable(stored Fields) bool {
-	return !m.Site || stored.Get(StatusField) == "200"
+// redirect or an error, and would not bring a site's headers to what was stored as a bucket's,
+// or one that pass_headers has named since.
+func (r *Rules) Revalidatable(stored Fields) bool {
+	return (!r.Site || stored.Get(StatusField) == "200") && !r.LacksPassed(stored)
 }

@@ -43,6 +43,8 @@
 // missing parts is kept only if it has a size and a strong ETag. Files are read and not
 // mapped, because one that is cut short behind the store's back would crash the process.
 //
+// A header ":passed" lists the pass_headers under which the object was stored. It may be absent.
+//
 // # Variants
 //
 // An object that varies has a marker at its key: an empty object with a random generation
