@@ -138,7 +138,7 @@ func (r *run) noteGaps(nameservers, edges []server) {
 			unseen += ", nor a hand-written fleet's positions, or an edge that DNS already leaves out"
 		}
 		r.Advise(kindUnchecked, "", "Check those with -f fleet.yaml, or on the status page", "a name alone shows no %s", unseen)
-	} else if r.Fleet.HealthObject == "" {
+	} else if r.Fleet.Sites[0].HealthObject == "" {
 		r.Advise(diagnose.HealthObject, "", "Set health_object to the path of a file that is always there",
 			"there is no health_object, so a mistyped origin would look healthy")
 	}

@@ -3,24 +3,16 @@ package fleetfile
 import (
 	"errors"
 	"fmt"
-	"net/url"
-	"slices"
-	"strings"
 )
 
 // check refuses values that are each sound, but make no fleet together.
 func (f *Fleet) check() error {
-	switch {
-	case f.Name == "":
-		return errors.New("name is missing; write the name that viewers use, as in `name: media.example.org`")
-	case len(f.Origins) == 0:
-		return errors.New("origin is missing; write the bucket's URL, as in `origin: https://s3.example.net/my-bucket`")
-	case slices.ContainsFunc(f.Origins, f.isOwnURL):
-		return fmt.Errorf("origin is at %s, so the edges would ask themselves; give the bucket's own URL", f.Name)
+	if err := f.checkSites(); err != nil {
+		return err
 	}
 	taken := map[string]Server{}
 	for _, s := range f.Servers {
-		if err := f.checkServer(s); err != nil {
+		if err := s.check(); err != nil {
 			return lineError{s.line, err}
 		}
 		for _, claim := range s.claims() {
@@ -36,15 +28,10 @@ func (f *Fleet) check() error {
 	case len(f.Nameservers()) == 0:
 		return errors.New("no server answers DNS; give two or more a name, as in `nameserver: ns1.example.org`")
 	}
-	return nil
+	return f.checkZones()
 }
 
-func (f *Fleet) isOwnURL(origin string) bool {
-	u, err := url.Parse(origin)
-	return err == nil && strings.EqualFold(u.Hostname(), f.Name)
-}
-
-func (f *Fleet) checkServer(s Server) error {
+func (s Server) check() error {
 	const maxAddresses = 32 // the targets of an edge line
 	switch {
 	case s.ID == "":
@@ -57,8 +44,6 @@ func (f *Fleet) checkServer(s Server) error {
 		return fmt.Errorf("%s has `edge: false` and no nameserver, so it would do nothing", s.ID)
 	case !s.Edge && (s.Shield || s.MaxSize != "" || s.TrafficLimit != ""):
 		return fmt.Errorf("%s has `edge: false`, so it takes no shield, max_size or traffic_limit", s.ID)
-	case s.Nameserver == f.Name || s.Nameserver == "whoami."+f.Name || strings.HasSuffix("."+s.Nameserver, "."+f.ACMEZone()):
-		return fmt.Errorf("%s's nameserver cannot be %s, which has another use; take one such as ns1.%s", s.ID, s.Nameserver, f.Name)
 	}
 	return nil
 }

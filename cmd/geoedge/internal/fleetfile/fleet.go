@@ -1,14 +1,12 @@
 // Package fleetfile reads fleet.yaml. Every value that it returns is safe to write into a
-// configuration or a shell command, but for the lines that are passed on as they are.
+// configuration or a shell command, but for local paths, and the lines that are passed on as they are.
 package fleetfile
 
 import (
-	"crypto/sha256"
+	"cmp"
 	_ "embed"
-	"fmt"
 	"net/netip"
 	"slices"
-	"strings"
 
 	"github.com/geoedge/geoedge/internal/atlas"
 )
@@ -18,18 +16,20 @@ import (
 //go:embed starter.yaml
 var Starter string
 
-// Fleet is the servers of one name. Host names are in lower case, without a final dot.
+// Fleet is the servers, and what they serve. Host names are in lower case, without a final dot.
 type Fleet struct {
-	Name         string
-	Origins      []string
-	Site         bool
-	HealthObject string
-	Email        string
-	ACMECA       string
-	Servers      []Server
+	Name    string // of the first site
+	Sites   []Site
+	Zones   []Zone
+	HTTP3   bool
+	Email   string
+	ACMECA  string
+	Servers []Server
 
-	// Further lines for the two blocks.
+	// Further lines for the two blocks of every site.
 	Geoedge, MediaCache []string
+
+	dir string // where relative paths begin
 }
 
 // Server is one machine: an edge, a name server or both.
@@ -42,8 +42,14 @@ type Server struct {
 	Edge, Shield bool
 	MaxSize      string
 	TrafficLimit string // with its day, if it has one
+	SSH          string
 
 	line int
+}
+
+// Destination is the server as ssh takes it. The default prefers IPv4, which the operator's own network is sure to have.
+func (s Server) Destination() string {
+	return cmp.Or(s.SSH, "root@"+s.Addresses[max(0, slices.IndexFunc(s.Addresses, netip.Addr.Is4))].String())
 }
 
 // Edges returns the servers that serve files.
@@ -55,26 +61,3 @@ func (f *Fleet) Edges() []Server {
 func (f *Fleet) Nameservers() []Server {
 	return slices.DeleteFunc(slices.Clone(f.Servers), func(s Server) bool { return s.Nameserver == "" })
 }
-
-// ACMEZone is the zone that takes the edges' challenges. The TSIG key has its name too.
-func (f *Fleet) ACMEZone() string { return "acme." + f.Name }
-
-// ChallengeName is the one name that the TSIG key may change.
-func (f *Fleet) ChallengeName() string { return "edges." + f.ACMEZone() }
-
-// Digest changes with whatever the file tells the name servers. Servers keep it across upgrades of
-// the command, so what goes into it must stay as it is.
-func (f *Fleet) Digest() string {
-	hash := sha256.New()
-	for _, s := range f.Servers {
-		fmt.Fprintln(hash, s.ID, s.Addresses, s.Nameserver)
-		if s.Edge {
-			fmt.Fprintln(hash, s.At.Lat, s.At.Lon)
-		}
-	}
-	fmt.Fprintln(hash, f.Geoedge)
-	return fmt.Sprintf("%.8x", hash.Sum(nil))
-}
-
-// Holds reports whether a host lies inside the fleet's zone, so that the parent needs glue for it.
-func (f *Fleet) Holds(host string) bool { return strings.HasSuffix(host, "."+f.Name) }

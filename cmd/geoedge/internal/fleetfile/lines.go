@@ -3,6 +3,7 @@ package fleetfile
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"regexp"
 	"slices"
 	"strings"
@@ -62,23 +63,13 @@ func parseLines(text string) ([]string, error) {
 	var kept []string
 	depth := 0
 	for line := range strings.Lines(text) {
-		if line = strings.TrimRightFunc(line, unicode.IsSpace); line == "" {
+		line = strings.TrimRightFunc(line, unicode.IsSpace)
+		if line == "" {
 			continue
 		}
-		for word := range strings.FieldsSeq(quotedText.ReplaceAllString(line, "text")) {
-			if word[0] == '#' {
-				break
-			}
-			switch {
-			case word[0] == '"' || word[0] == '`':
-				return nil, fmt.Errorf("%+q has a quote that does not end", line)
-			case word == "}" && depth == 0:
-				return nil, fmt.Errorf("%+q closes a block that these lines did not open", line)
-			case word == "}":
-				depth--
-			case word == "{":
-				depth++
-			}
+		var err error
+		if depth, err = depthAfter(line, depth); err != nil {
+			return nil, err
 		}
 		kept = append(kept, line)
 	}
@@ -86,4 +77,35 @@ func parseLines(text string) ([]string, error) {
 		return nil, errors.New("a { is not closed")
 	}
 	return kept, nil
+}
+
+// Depths yields each of a fleet's further lines with the number of blocks that are open before it.
+func Depths(lines []string) iter.Seq2[string, int] {
+	return func(yield func(string, int) bool) {
+		depth := 0
+		for _, line := range lines {
+			if !yield(line, depth) {
+				return
+			}
+			depth, _ = depthAfter(line, depth) // parseLines has seen no error.
+		}
+	}
+}
+
+func depthAfter(line string, depth int) (int, error) {
+	for word := range strings.FieldsSeq(quotedText.ReplaceAllString(line, "text")) {
+		switch {
+		case word[0] == '#':
+			return depth, nil
+		case word[0] == '"' || word[0] == '`':
+			return 0, fmt.Errorf("%+q has a quote that does not end", line)
+		case word == "}" && depth == 0:
+			return 0, fmt.Errorf("%+q closes a block that these lines did not open", line)
+		case word == "}":
+			depth--
+		case word == "{":
+			depth++
+		}
+	}
+	return depth, nil
 }

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -22,7 +23,7 @@ func Load(path string) (*Fleet, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	fleet, err := parse(content)
+	fleet, err := parse(content, filepath.Dir(path))
 	if _, hasLine := errors.AsType[lineError](err); hasLine {
 		return nil, fmt.Errorf("%s:%w", path, err)
 	} else if err != nil {
@@ -42,7 +43,7 @@ func errorAt(line int, format string, args ...any) error {
 	return lineError{line, fmt.Errorf(format, args...)}
 }
 
-func parse(content []byte) (*Fleet, error) {
+func parse(content []byte, dir string) (*Fleet, error) {
 	var root *yaml.Node
 	for decoder := yaml.NewDecoder(bytes.NewReader(content)); ; {
 		var document yaml.Node
@@ -63,8 +64,13 @@ func parse(content []byte) (*Fleet, error) {
 		return nil, errors.New("the file is empty; remove it, and `geoedge init` writes one to start from")
 	}
 	markFolded(root, sourceLines(content))
-	f := new(Fleet)
-	if err := readKeys(root, f.keys()); err != nil {
+	f, short := &Fleet{dir: dir}, Site{line: root.Line}
+	keys := f.keys()
+	maps.Copy(keys, short.shortKeys())
+	if err := readKeys(root, keys); err != nil {
+		return nil, err
+	}
+	if err := f.takeShortForm(short); err != nil {
 		return nil, err
 	}
 	return f, f.check()
@@ -75,15 +81,14 @@ type reader func(*yaml.Node) error
 
 func (f *Fleet) keys() map[string]reader {
 	return map[string]reader{
-		"name":          one(&f.Name, ParseHost),
-		"origin":        several(&f.Origins, parseOrigin),
-		"site":          one(&f.Site, parseBool),
-		"health_object": one(&f.HealthObject, parseObjectPath),
-		"email":         one(&f.Email, parseEmail),
-		"acme_ca":       one(&f.ACMECA, parseCA),
-		"servers":       f.readServers,
-		"geoedge":       lines(&f.Geoedge),
-		"media_cache":   lines(&f.MediaCache),
+		"sites":       f.readSites,
+		"zones":       f.readZones,
+		"http3":       one(&f.HTTP3, parseBool),
+		"email":       one(&f.Email, parseEmail),
+		"acme_ca":     one(&f.ACMECA, parseCA),
+		"servers":     f.readServers,
+		"geoedge":     lines(&f.Geoedge),
+		"media_cache": lines(&f.MediaCache),
 	}
 }
 
@@ -94,6 +99,7 @@ func (s *Server) keys() map[string]reader {
 		"addresses":     several(&s.Addresses, parseAddress),
 		"bind":          several(&s.Bind, parseAddress),
 		"nameserver":    one(&s.Nameserver, ParseHost),
+		"ssh":           one(&s.SSH, parseDestination),
 		"edge":          one(&s.Edge, parseBool),
 		"shield":        one(&s.Shield, parseBool),
 		"max_size":      one(&s.MaxSize, parseSize),
@@ -209,23 +215,31 @@ func (s *Server) readPlace(node *yaml.Node) error {
 	return err
 }
 
-func (f *Fleet) readServers(list *yaml.Node) error {
-	const maxServers = 500 // the edges of a geoedge block
+// readList reads a list of mappings, which usually begin with firstKey.
+func readList(list *yaml.Node, firstKey string, limit int, read reader) error {
 	if list.Kind != yaml.SequenceNode {
-		return errors.New("expected a list, in which each server begins with `- id:`")
+		return fmt.Errorf("expected a list, in which each entry begins with `- %s:`", firstKey)
 	}
-	if len(list.Content) > maxServers {
-		return fmt.Errorf("%d are past the limit of %d", len(list.Content), maxServers)
+	if len(list.Content) > limit {
+		return fmt.Errorf("%d are past the limit of %d", len(list.Content), limit)
 	}
 	for _, node := range list.Content {
-		s := Server{Edge: true, line: node.Line}
-		if err := readKeys(node, s.keys()); err != nil {
+		if err := read(node); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+func (f *Fleet) readServers(list *yaml.Node) error {
+	const maxServers = 500 // the edges of a geoedge block
+	return readList(list, "id", maxServers, func(node *yaml.Node) error {
+		s := Server{Edge: true, line: node.Line}
+		err := readKeys(node, s.keys())
 		if len(s.Bind) == 0 {
 			s.Bind = s.Addresses
 		}
 		f.Servers = append(f.Servers, s)
-	}
-	return nil
+		return err
+	})
 }

@@ -3,6 +3,7 @@ package fleetfile
 import (
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -34,21 +35,24 @@ func edited(t *testing.T, old, replacement string) []byte {
 
 func mustParse(t *testing.T, content []byte) *Fleet {
 	t.Helper()
-	f, err := parse(content)
+	f, err := parse(content, "cdn")
 	if err != nil {
 		t.Fatalf("%v, in:\n%s", err, content)
 	}
 	for i := range f.Servers {
 		f.Servers[i].line = 0
 	}
+	for i := range f.Sites {
+		f.Sites[i].line = 0
+	}
 	return f
 }
 
 func TestSample(t *testing.T) {
 	f := mustParse(t, []byte(sample))
-	const want = "[{fra Frankfurt am Main, DE [192.0.2.1 2001:db8:1::1] [192.0.2.1 2001:db8:1::1] ns1.example.org true true   0} " +
-		"{ash 40 km from Washington, US [198.51.100.1] [198.51.100.1] ns2.example.org true false   0} " +
-		"{sin Singapore, SG [203.0.113.1] [203.0.113.1]  true false 30GB 2TB 0}]"
+	const want = "[{fra Frankfurt am Main, DE [192.0.2.1 2001:db8:1::1] [192.0.2.1 2001:db8:1::1] ns1.example.org true true    0} " +
+		"{ash 40 km from Washington, US [198.51.100.1] [198.51.100.1] ns2.example.org true false    0} " +
+		"{sin Singapore, SG [203.0.113.1] [203.0.113.1]  true false 30GB 2TB  0}]"
 	if got := fmt.Sprint(f.Servers); got != want {
 		t.Errorf("got %s", got)
 	}
@@ -131,7 +135,7 @@ func TestRefusals(t *testing.T) {
 		{"to sin", "to sin {", "is not closed"},
 		{"to sin", `to "sin`, "quote that does not end"},
 	} {
-		if _, err := parse(edited(t, c[0], c[1])); err == nil || !strings.Contains(err.Error(), c[2]) || strings.Contains(err.Error(), "hunter2") {
+		if _, err := parse(edited(t, c[0], c[1]), "cdn"); err == nil || !strings.Contains(err.Error(), c[2]) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("with %q: %v; want an error with %q", c[1], err, c[2])
 		}
 	}
@@ -148,13 +152,16 @@ func FuzzParse(f *testing.F) {
 	f.Add([]byte(Starter))
 	f.Add([]byte("&a {servers: [*a, {<<: *a}]}"))
 	f.Fuzz(func(t *testing.T, content []byte) {
-		fleet, err := parse(content)
+		fleet, err := parse(content, "cdn")
 		if err != nil {
 			return
 		}
-		words := append([]string{fleet.Name, fleet.Email, fleet.ACMECA, fleet.HealthObject, fleet.Digest()}, fleet.Origins...)
+		words := append([]string{fleet.Email, fleet.ACMECA, fleet.Digest()}, fleet.Names()...)
+		for _, s := range fleet.Sites {
+			words = slices.Concat(words, s.Origins, s.Cache, []string{s.HealthObject, s.Proxy})
+		}
 		for _, s := range fleet.Servers {
-			words = append(words, s.ID, s.Nameserver, s.MaxSize)
+			words = append(words, s.ID, s.Nameserver, s.MaxSize, s.SSH)
 		}
 		if text := strings.Join(words, ""); strings.ContainsAny(text, " #") || strings.ContainsFunc(text, isSyntax) {
 			t.Errorf("a configuration would misread one of %q", words)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"net/url"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -24,9 +25,11 @@ const (
 )
 
 var (
-	idPattern      = regexp.MustCompile(`^` + label + `$`)
-	hostPattern    = regexp.MustCompile(`^(` + label + `\.)+[a-z][a-z0-9-]{0,61}[a-z0-9]$`)
-	emailPattern   = regexp.MustCompile(`^[\w.+=%'-]+@[\w.-]+\.[\w-]+$`)
+	idPattern    = regexp.MustCompile(`^` + label + `$`)
+	hostPattern  = regexp.MustCompile(`^(` + label + `\.)+[a-z][a-z0-9-]{0,61}[a-z0-9]$`)
+	emailPattern = regexp.MustCompile(`^[\w.+=%'-]+@[\w.-]+\.[\w-]+$`)
+	sshPattern   = regexp.MustCompile(`^(\w[\w.-]*@)?\w[\w.-]*$|^(\w[\w.-]*@)?[\da-fA-F]*:[\da-fA-F]*:[\da-fA-F:.]*$|` +
+		`^ssh://(\w[\w.-]*@)?(\w[\w.-]*|\[[\da-fA-F:.]+\])(:\d{1,5})?$`)
 	sizePattern    = regexp.MustCompile(`(?i)^` + size + `$`)
 	trafficPattern = regexp.MustCompile(`(?i)^` + size + `(?: +(\d{1,2}))?$`)
 	notAnObject    = regexp.MustCompile(`[?#*]|//|/\.\.(/|$)`)
@@ -89,6 +92,42 @@ func parseURL(text, example string) (string, error) {
 
 func parseOrigin(text string) (string, error) {
 	return parseURL(text, "https://s3.example.net/my-bucket")
+}
+
+func parseProxy(text string) (string, error) {
+	text, err := parseURL(strings.TrimSuffix(text, "/"), "https://origin.example.net")
+	if strings.Count(text, "/") > len("//") {
+		return "", fmt.Errorf("%+q has a path, but an application gets each path as it came; write only the scheme, host and port", text)
+	}
+	return text, err
+}
+
+func parsePathPattern(text string) (string, error) {
+	if text[0] != '/' && text[0] != '*' || strings.ContainsFunc(text, isSyntax) || strings.ContainsAny(text, " ?#") {
+		return "", fmt.Errorf(`%+q is not a path without spaces or a query; write a list such as ["/assets/*", "*.css"]`, text)
+	}
+	if strings.HasSuffix(text, "/") && text != "/" {
+		return "", fmt.Errorf(`%+q would match none of the files in that folder; write "%[1]s*"`, text)
+	}
+	return text, nil
+}
+
+// parsePath reads the path of a file or folder on the operator's machine. It may hold any character.
+func (f *Fleet) parsePath(text string) (string, error) {
+	switch {
+	case strings.HasPrefix(text, "~"):
+		return "", fmt.Errorf("only a shell knows the ~ in %+q; write the whole path, or one from this file's folder", text)
+	case filepath.IsAbs(text):
+		return filepath.Clean(text), nil
+	}
+	return filepath.Join(f.dir, text), nil
+}
+
+func parseDestination(text string) (string, error) {
+	if !sshPattern.MatchString(text) {
+		return "", fmt.Errorf("%+q is not a destination such as admin@192.0.2.1, ssh://admin@192.0.2.1:2222 or a Host of ~/.ssh/config, where options belong", text)
+	}
+	return text, nil
 }
 
 func parseCA(text string) (string, error) { return parseURL(text, "https://ca.example.net/directory") }

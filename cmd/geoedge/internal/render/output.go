@@ -56,24 +56,24 @@ type change struct{ before, written, removed []string }
 func (c change) any() bool { return len(c.written)+len(c.removed) > 0 }
 
 // update makes files the folder's own files. It leaves one that is already right untouched, unless all is set.
-func (f folder) update(files []file, all bool) (change, error) {
+func (f folder) update(files []File, all bool) (change, error) {
 	var c change
 	if f.rendered() {
 		c.before = f.ownFiles()
 	}
 	for _, file := range files {
-		if old, err := os.ReadFile(f.path(file.path)); all || err != nil || string(old) != file.content {
+		if old, err := os.ReadFile(f.path(file.Path)); all || err != nil || string(old) != file.Content {
 			if err := f.write(file); err != nil {
 				return c, err
 			}
-			c.written = append(c.written, file.path)
+			c.written = append(c.written, file.Path)
 		}
-		if err := os.Chmod(f.path(file.path), file.mode); err != nil {
+		if err := os.Chmod(f.path(file.Path), file.Mode); err != nil {
 			return c, err
 		}
 	}
 	for _, name := range c.before {
-		if !slices.ContainsFunc(files, func(kept file) bool { return kept.path == name }) {
+		if !slices.ContainsFunc(files, func(kept File) bool { return kept.Path == name }) {
 			if err := os.Remove(f.path(name)); err != nil {
 				return c, err
 			}
@@ -88,8 +88,8 @@ func (f folder) update(files []file, all bool) (change, error) {
 	return c, nil
 }
 
-func (f folder) write(file file) error {
-	path := f.path(file.path)
+func (f folder) write(file File) error {
+	path := f.path(file.Path)
 	if err := makeFolder(filepath.Dir(path)); err != nil {
 		return err
 	}
@@ -98,7 +98,7 @@ func (f folder) write(file file) error {
 		return err
 	}
 	defer os.Remove(temporary.Name())
-	_, err = temporary.WriteString(file.content)
+	_, err = temporary.WriteString(file.Content)
 	if err := errors.Join(err, temporary.Close()); err != nil {
 		return err
 	}

@@ -45,7 +45,7 @@ func Run(fleetFile, out string, all bool) (*Result, error) {
 		return nil, err
 	}
 	for _, s := range fleet.Servers {
-		files := view{fleet, s, r.secrets}.files()
+		files := Files(fleet, s, r.secrets)
 		if r.changes[s.ID], err = r.folder(s.ID).update(files, all); err != nil {
 			return nil, err
 		}

@@ -155,41 +155,18 @@ func removal(c change) string {
 	return "rm -f " + strings.Join(paths, " ")
 }
 
-func (r *Result) delegationStep() step {
-	s := step{what: fmt.Sprintf("Have these records in the parent zone, in place of any others for %s. If it already has viewers, first read docs/deployment.md:", r.fleet.Name)}
-	for _, server := range r.fleet.Nameservers() {
-		s.lines = append(s.lines, fmt.Sprintf("%s. IN NS %s.", r.fleet.Name, server.Nameserver))
-	}
-	for _, server := range r.fleet.Nameservers() {
-		for _, addr := range server.Addresses {
-			line := fmt.Sprintf("%s. IN %s %s", server.Nameserver, addressType(addr), addr)
-			if r.fleet.Holds(server.Nameserver) {
-				line += " ; glue"
-			}
-			s.lines = append(s.lines, line)
-		}
-	}
-	return s
-}
-
-func (r *Result) dsStep() step {
-	return step{
-		"If the parent zone is signed, add the DS record there. A registrar calls its values key tag, algorithm, digest type and digest:",
-		[]string{fmt.Sprintf("%s. IN DS %s", r.fleet.Name, dsData(r.secrets.Keys[r.fleet.Name]))},
-	}
-}
-
 func (r *Result) checkStep() step {
 	return step{"Give the edges a minute to get their certificates, and check it all:", []string{"geoedge check -f " + quote(r.file)}}
 }
 
 func (r *Result) mastodonStep() step {
-	if r.fleet.Site {
+	bucket := slices.IndexFunc(r.fleet.Sites, fleetfile.Site.IsBucket)
+	if bucket < 0 {
 		return step{}
 	}
 	return step{"For Mastodon, put this in .env.production, and restart it:", []string{
 		"S3_PROTOCOL=https",
-		"S3_ALIAS_HOST=" + r.fleet.Name,
+		"S3_ALIAS_HOST=" + r.fleet.Sites[bucket].Name,
 		"CACHE_BUSTER_ENABLED=true",
 		"CACHE_BUSTER_SECRET_HEADER=Authorization",
 		"CACHE_BUSTER_SECRET=<the first line of " + r.secrets.Path(secrets.PurgeFile) + ">",
