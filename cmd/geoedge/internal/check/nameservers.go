@@ -39,7 +39,7 @@ func (r *run) topics() []topic {
 	topics := []topic{{name: r.Name, qtype: dns.TypeNS}, {name: r.Name, qtype: dns.TypeDNSKEY}, {name: "_acme-challenge." + r.Name, qtype: dns.TypeCNAME}}
 	var subnets []netip.Prefix
 	if r.Fleet != nil {
-		topics = append(topics, topic{name: r.Fleet.ACMEZone(), qtype: dns.TypeDNSKEY})
+		topics = append(topics, topic{name: r.Fleet.Zones[0].ACMEZone(), qtype: dns.TypeDNSKEY})
 		for _, edge := range r.Fleet.Edges() {
 			subnets = append(subnets, network(edge.Addresses[0]))
 		}

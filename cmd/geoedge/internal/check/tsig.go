@@ -30,7 +30,7 @@ func (r *run) checkTSIG(views []view) {
 		case signature != nil && signature.Error != dns.RcodeSuccess:
 			r.Fault(kindTSIG, name, remedy, "%s refuses the TSIG key in %s (%s)", name, r.Secrets.Path(secrets.TSIGFile), dns.RcodeToString[int(signature.Error)])
 		case u.Rcode != dns.RcodeSuccess:
-			r.Fault(kindTSIG, name, remedy, "%s refuses an update of %s with the TSIG key (%s)", name, r.Fleet.ChallengeName(), dns.RcodeToString[u.Rcode])
+			r.Fault(kindTSIG, name, remedy, "%s refuses an update of %s with the TSIG key (%s)", name, r.Fleet.Zones[0].ChallengeName(), dns.RcodeToString[u.Rcode])
 		case signature == nil || u.err != nil:
 			r.Fault(kindTSIG, name, remedy, "%s does not sign its reply with the TSIG key", name)
 		default:
@@ -46,9 +46,9 @@ type updateReply struct {
 
 func (r *run) update(v view) updateReply {
 	const clockTolerance = 300 // seconds, as the edges allow
-	zone := dns.Fqdn(r.Fleet.ACMEZone())
+	zone := dns.Fqdn(r.Fleet.Zones[0].ACMEZone())
 	update := new(dns.Msg).SetUpdate(zone)
-	update.Remove([]dns.RR{&dns.TXT{Hdr: dns.RR_Header{Name: dns.Fqdn(r.Fleet.ChallengeName()), Rrtype: dns.TypeTXT}, Txt: []string{"geoedge check"}}})
+	update.Remove([]dns.RR{&dns.TXT{Hdr: dns.RR_Header{Name: dns.Fqdn(r.Fleet.Zones[0].ChallengeName()), Rrtype: dns.TypeTXT}, Txt: []string{"geoedge check"}}})
 	update.SetTsig(zone, dns.HmacSHA256, clockTolerance, time.Now().Unix())
 	client := dns.Client{Net: "tcp", Timeout: timeout, TsigSecret: map[string]string{zone: r.Secrets.TSIG}}
 	reply, _, err := client.Exchange(update, port53(v.addr))

@@ -24,6 +24,9 @@ func Load(path string) (*Fleet, error) {
 		return nil, err
 	}
 	fleet, err := parse(content, filepath.Dir(path))
+	if _, elsewhere := errors.AsType[recordsError](err); elsewhere {
+		return nil, err
+	}
 	if _, hasLine := errors.AsType[lineError](err); hasLine {
 		return nil, fmt.Errorf("%s:%w", path, err)
 	} else if err != nil {

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,18 +20,18 @@ const nameserverUser = "geoedge-coredns"
 var dnsFuncs = template.FuncMap{
 	"degrees":     func(value float64) string { return strconv.FormatFloat(value, 'f', -1, 64) },
 	"addressType": addressType,
-	"ds":          dsData,
+	"join":        strings.Join,
 }
 
 func (v view) nameserverFiles() []File {
-	files := []File{
-		publicFile(corefile, v.text("Corefile")),
-		publicFile(etc+v.Name+".zone", v.text("zone")),
-		publicFile(etc+v.ACMEZone()+".zone", v.text("acme.zone")),
-		secretFile(keys+"acme.tsig", v.text("acme.tsig"), nameserverUser),
-		secretFile(keys+secrets.ReportFile, v.Secrets.Report+"\n", nameserverUser),
+	files := []File{publicFile(corefile, v.text("Corefile"))}
+	for _, z := range v.ZoneViews() {
+		files = append(files, publicFile(etc+z.Zone.Name+".zone", z.text("zone")), publicFile(etc+z.Zone.ACMEZone()+".zone", z.text("acme.zone")))
 	}
-	for _, zone := range []string{v.Name, v.ACMEZone()} {
+	files = append(files,
+		secretFile(keys+"acme.tsig", v.text("acme.tsig"), nameserverUser),
+		secretFile(keys+secrets.ReportFile, v.Secrets.Report+"\n", nameserverUser))
+	for _, zone := range v.SignedZones() {
 		key := v.Secrets.Keys[zone]
 		files = append(files, secretFile(keys+zone+".key", key.Public, nameserverUser), secretFile(keys+zone+".private", key.Private, nameserverUser))
 	}
@@ -44,18 +45,77 @@ func addressType(addr netip.Addr) string {
 	return "AAAA"
 }
 
-func dsData(key secrets.ZoneKey) string {
-	ds := key.DS()
-	return fmt.Sprint(ds.KeyTag, " ", ds.Algorithm, " ", ds.DigestType, " ", strings.ToUpper(ds.Digest))
+// zoneView is one zone as a server's templates see it.
+type zoneView struct {
+	view
+	Zone fleetfile.Zone
 }
 
+// ZoneViews returns a view of each zone.
+func (v view) ZoneViews() (views []zoneView) {
+	for _, z := range v.Zones {
+		views = append(views, zoneView{v, z})
+	}
+	return views
+}
+
+func (z zoneView) text(name string) string { return execute(name, z) }
+
+// DS returns the values of a zone's DS record.
+func (z zoneView) DS(zone string) string { return z.Secrets.Keys[zone].DSData() }
+
 // ACMEDigest changes with the ACME zone's file.
-func (v view) ACMEDigest() string {
-	seed := v.Name
-	for _, s := range v.Nameservers() {
+func (z zoneView) ACMEDigest() string {
+	seed := z.Zone.Name
+	for _, s := range z.Nameservers() {
 		seed += " " + s.Nameserver
 	}
 	return fmt.Sprintf("%.4x", sha256.Sum256([]byte(seed)))
+}
+
+// block is the geoedge block for those of one site's names that lie in a zone. Each site has its own
+// probes, so that an origin that fails takes no other site's edges out of the answers.
+type block struct {
+	zoneView
+	Site    fleetfile.Site
+	Steered []string
+}
+
+// Blocks returns one for each site that has a name in the zone.
+func (z zoneView) Blocks() (blocks []block) {
+	for _, site := range z.Sites {
+		if names := slices.DeleteFunc(site.Names(), func(name string) bool { return !slices.Contains(z.Zone.Steered, name) }); len(names) > 0 {
+			blocks = append(blocks, block{z, site, names})
+		}
+	}
+	return blocks
+}
+
+// HasWhoami is false if the operator has another use for that name.
+func (b block) HasWhoami() bool {
+	return lacks(b.Geoedge, "whoami") && !b.Zone.Has("whoami."+b.Steered[0])
+}
+
+// MeasureFile gives each block but the first site's a file of its own, since two cannot share one.
+func (b block) MeasureFile(path string) string {
+	if b.Steered[0] == b.Sites[0].Name {
+		return path
+	}
+	return strings.TrimSuffix(path, ".json") + "-" + b.Steered[0] + ".json"
+}
+
+var measureLine = regexp.MustCompile(`(?i)^(\s*measure\s+\w+\s+)("[^"]*"|[^\s#]+)`)
+
+// Lines returns the operator's lines, as this block takes them.
+func (b block) Lines() []string {
+	lines := b.GeoedgeLines()
+	for i, line := range lines {
+		if match := measureLine.FindStringSubmatch(line); match != nil {
+			path := strings.Trim(match[2], `"`)
+			lines[i] = match[1] + strings.Replace(match[2], path, b.MeasureFile(path), 1)
+		}
+	}
+	return lines
 }
 
 // ProbesByHTTP is false if the operator's own health line leaves no way to fetch reports.

@@ -80,7 +80,9 @@ type view struct {
 	Secrets *secrets.Secrets
 }
 
-func (v view) text(name string) string {
+func (v view) text(name string) string { return execute(name, v) }
+
+func execute[View view | zoneView](name string, v View) string {
 	var text strings.Builder
 	if err := templates.ExecuteTemplate(&text, name, v); err != nil {
 		panic(err) // The templates are compiled in, and the fleet has been checked.

@@ -63,17 +63,18 @@ func Run(fleetFile, out string, all bool) (*Result, error) {
 func (r *Result) folder(id string) folder { return folder(filepath.Join(r.out, id)) }
 
 func (r *Result) loadSecrets(earlierIDs []string) (err error) {
-	dir, name := secrets.Folder(r.file), r.fleet.Name
+	dir, zones := secrets.Folder(r.file), r.fleet.SignedZones()
 	// A new key would make a live zone fail validation, and overwrite what may be the old one's last copy.
 	for _, id := range earlierIDs {
-		if copies := r.folder(id).path(keys); !secrets.HasKey(dir, name) && secrets.HasKey(copies, name) {
+		copies := r.folder(id).path(keys)
+		if i := slices.IndexFunc(zones, func(zone string) bool { return !secrets.HasKey(dir, zone) && secrets.HasKey(copies, zone) }); i >= 0 {
 			return fmt.Errorf("%s has no key for %s, but %s has one that the parent's DS record may name; "+
-				"restore that folder, or remove %s to start again with new keys", dir, name, copies, r.out)
+				"restore that folder, or remove %s to start again with new keys", dir, zones[i], copies, r.out)
 		}
 	}
-	if r.madeSecrets, err = secrets.Complete(dir, name, r.fleet.ACMEZone()); err != nil {
+	if r.madeSecrets, err = secrets.Complete(dir, zones...); err != nil {
 		return err
 	}
-	r.secrets, err = secrets.Read(dir, name, r.fleet.ACMEZone())
+	r.secrets, err = secrets.Read(dir, zones...)
 	return err
 }

@@ -72,7 +72,7 @@ func (r *Result) summary() []string {
 }
 
 func (r *Result) warnings() []string {
-	var lines []string
+	lines := r.fleet.Notes()
 	if edges := len(r.fleet.Edges()); edges > weeklyCertificates && r.usesLetsEncrypt() {
 		lines = append(lines, fmt.Sprintf("Each of the %d edges orders its own certificate, and Let's Encrypt's limit is %d a week for one name. "+
 			"Start no more than %[2]d new edges now and then one every 34 hours, or name another CA in acme_ca. Renewals do not count.", edges, weeklyCertificates))

@@ -36,7 +36,10 @@ type Secrets struct {
 }
 
 // Folder returns where the secrets of a fleet's file are.
-func Folder(fleetFile string) string { return filepath.Join(filepath.Dir(fleetFile), "secrets") }
+func Folder(fleetFile string) string { return FolderIn(filepath.Dir(fleetFile)) }
+
+// FolderIn is Folder for the directory that holds the fleet's file.
+func FolderIn(dir string) string { return filepath.Join(dir, "secrets") }
 
 // Complete makes whatever a folder lacks, and returns those files' names.
 func Complete(folder string, zones ...string) (made []string, err error) {

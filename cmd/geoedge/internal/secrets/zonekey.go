@@ -47,6 +47,12 @@ func keyFiles(folder, zone string) []string {
 	return slices.Compact(bind)
 }
 
+// DSData returns the values of the DS record: key tag, algorithm, digest type and digest.
+func (k ZoneKey) DSData() string {
+	ds := k.DS()
+	return fmt.Sprint(ds.KeyTag, " ", ds.Algorithm, " ", ds.DigestType, " ", strings.ToUpper(ds.Digest))
+}
+
 func newZoneKey(zone string) (ZoneKey, error) {
 	record := &dns.DNSKEY{
 		Hdr:   dns.RR_Header{Name: zone + ".", Rrtype: dns.TypeDNSKEY, Class: dns.ClassINET, Ttl: 3600},
