@@ -7,11 +7,9 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
-	"github.com/geoedge/geoedge/caddymodule/internal/heapfloor"
 	"github.com/geoedge/geoedge/caddymodule/internal/instance"
 	"github.com/geoedge/geoedge/caddymodule/internal/metrics"
 	"github.com/geoedge/geoedge/caddymodule/internal/routemap"
-	"github.com/geoedge/geoedge/caddymodule/internal/stackfloor"
 )
 
 func init() { caddy.RegisterModule(new(app)) }
@@ -68,8 +66,6 @@ func (h *Handler) addToApp(ctx caddy.Context, config instance.Config) error {
 
 // Start implements caddy.App.
 func (a *app) Start() error {
-	heapfloor.Start()
-	stackfloor.Start()
 	if err := a.group.Start(a.routes.FindSites()); err != nil {
 		return err
 	}

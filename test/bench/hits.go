@@ -52,8 +52,6 @@ func (w workload) target(p protocol, peer string) float64 {
 	switch {
 	case peer == "floor":
 		return 0.9
-	case peer == "release" && p == h2 && (w.hot && small || !w.hot && w.size == 256*kib):
-		return 1.15
 	case peer != "nginx" || p == cleartext || p == h1 && !w.hot:
 		return 0
 	case p == h2 && w.hot && small:

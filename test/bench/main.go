@@ -23,15 +23,17 @@ type bench struct {
 	duration time.Duration
 	cpus     cpus
 	profiles string // a folder
+	other    string // likewise
 }
 
 func main() {
 	b := bench{rows: regexp.MustCompile(""), servers: regexp.MustCompile("")}
-	flag.TextVar(b.rows, "rows", b.rows, "run the rows that match this `regexp`, such as wait/cold, h2/hot, miss, video, sendfile or dns")
-	flag.TextVar(b.servers, "servers", b.servers, "compare only with the servers that match this `regexp`, such as nginx|release|floor")
+	flag.TextVar(b.rows, "rows", b.rows, "run the rows that match this `regexp`, such as wait/cold, h2/hot, miss, video or dns")
+	flag.TextVar(b.servers, "servers", b.servers, "compare only with the servers that match this `regexp`, such as nginx|floor")
 	flag.IntVar(&b.rounds, "rounds", 7, "how often each server is measured in each row")
 	flag.DurationVar(&b.duration, "time", 450*time.Millisecond, "about how long a server is loaded in one round")
 	flag.StringVar(&b.profiles, "profile", "", "save a CPU profile of the edge in each row to this `folder`")
+	flag.StringVar(&b.other, "other", "", "also measure the caddy and coredns in this `folder`, such as those of a release")
 	serverCPUs := flag.Int("cpus", 1, "how many CPUs a server gets")
 	flag.Parse()
 	rig.Main("bench", func(s *rig.Script) {
@@ -49,7 +51,7 @@ func main() {
 
 func (b bench) run() {
 	ran := false
-	for _, section := range []func(bench) string{waits, visits, hits, sendfile, misses, video, queries} {
+	for _, section := range []func(bench) string{waits, visits, hits, misses, video, queries} {
 		b.scoped(func(b bench) {
 			report := section(b)
 			fmt.Print(report)
@@ -57,7 +59,7 @@ func (b bench) run() {
 		})
 	}
 	if !ran {
-		b.Fatalf("no row matches %q; try h2/hot, miss, video, sendfile or dns", b.rows)
+		b.Fatalf("no row matches %q; try h2/hot, miss, video or dns", b.rows)
 	}
 }
 

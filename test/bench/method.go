@@ -16,7 +16,7 @@
 // receiver's TCP work. Memory is their proportional set size, without the page cache.
 // Throughput and latency are often the load generator's limit rather than the server's.
 //
-// A floor is built by the same script as the product, and has the same heap and stack sizes.
+// A floor is built by the same script as the product, and both have the packaged GOGC.
 // "Unbatched" is the same process on a port without media_cache_batch, which file_server lacks
 // too. All web servers add the same response headers and keep no access log. nginx has
 // open_file_cache, sendfile and unlimited keep-alive, and Varnish has every object in memory.

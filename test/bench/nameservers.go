@@ -38,8 +38,8 @@ func (b bench) startCoreDNS(name, plugin string, s settings) nameServer {
 	s.Dir, s.Port = server.Dir, server.Port
 	right := nearestOf(s.Edges)
 	switch name {
-	case "release":
-		server.Binary = b.releaseBinary("coredns")
+	case "other":
+		server.Binary = filepath.Join(b.other, "coredns")
 	case "floor":
 		server.Binary = b.floorBinary("coredns")
 		right = nearestOf(sevenEdges[:1])

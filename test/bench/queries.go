@@ -83,8 +83,8 @@ func (q queryBench) measurePlain(ours nameServer) row {
 	if q.servers.MatchString("floor") {
 		contenders = append(contenders, q.enter(q.startCoreDNS("floor", "floor", settings{}), 0.9))
 	}
-	if q.servers.MatchString("release") {
-		contenders = append(contenders, q.enter(q.startCoreDNS("release", "geoedge", q.plain), 0))
+	if q.other != "" {
+		contenders = append(contenders, q.enter(q.startCoreDNS("other", "geoedge", q.plain), 0))
 	}
 	if q.servers.MatchString("PowerDNS") {
 		contenders = append(contenders, q.enter(q.startPowerDNS(q.plain.Database), 2.8))

@@ -69,7 +69,7 @@ func visits(b bench) string {
 			next += perTurn
 			return seen
 		}
-		contenders = append(contenders, server.contender(load, map[string]float64{"nginx": 1.4, "release": 1.15}[server.name]))
+		contenders = append(contenders, server.contender(load, map[string]float64{"nginx": 1.4}[server.name]))
 	}
 	return report("Visits", []row{s.measure(name, contenders, perTurn)})
 }

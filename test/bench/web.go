@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"os/exec"
+	"path/filepath"
 
 	"github.com/geoedge/geoedge/test/rig"
 )
@@ -64,12 +65,12 @@ func (s *site) newSettings() settings {
 func (s *site) newCaddy(handler string) (e *rig.Edge, sites string, own settings) {
 	own = s.newSettings()
 	e = rig.NewEdge(s, "127.0.0.1", own.Ports.Clear)
-	e.Global = s.render("global", own)
+	e.Global, e.Env = s.render("global", own), []string{rig.PackagedGOGC(s)}
 	switch handler {
 	case "floor":
 		e.Binary = s.floorBinary("caddy")
-	case "release":
-		e.Binary, handler = s.releaseBinary("caddy"), "media_cache"
+	case "other":
+		e.Binary, e.Env, handler = filepath.Join(s.other, "caddy"), nil, "media_cache"
 	}
 	return e, s.render(handler, own), own
 }
@@ -89,9 +90,9 @@ func (s *site) startRivals() (servers []webServer) {
 	if s.servers.MatchString("nginx") {
 		servers = append(servers, s.startNginx())
 	}
-	if s.servers.MatchString("release") {
-		release, _ := s.startCaddy("release")
-		servers = append(servers, release)
+	if s.other != "" {
+		other, _ := s.startCaddy("other")
+		servers = append(servers, other)
 	}
 	return servers
 }

@@ -139,7 +139,7 @@ func TestFilesDamagedBehindItsBack(t *testing.T) {
 		early.getsAll(body)
 		late.getsAll(body)
 
-		for range 5 { // until it is trusted for sendfile
+		for range 5 { // until it is a settled hit
 			s.get(path).is(200, "", body)
 		}
 		requests := len(o.seen())
