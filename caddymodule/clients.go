@@ -5,12 +5,12 @@ import (
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
-	"github.com/geoedge/geoedge/caddymodule/internal/budget"
+	"github.com/geoedge/geoedge/caddymodule/internal/limits"
 )
 
 // ServeHTTP implements caddyhttp.MiddlewareHandler.
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, _ caddyhttp.Handler) error {
-	response, admitted := budget.Process().Begin(w, r)
+	response, admitted := limits.Process().Begin(w, r)
 	defer response.End()
 	if !admitted && !h.instance.Essential(r) {
 		h.log.Warn("refusing a request: too many responses are under way")

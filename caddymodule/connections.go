@@ -12,9 +12,8 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp/reverseproxy"
 
-	"github.com/geoedge/geoedge/caddymodule/internal/budget"
-	"github.com/geoedge/geoedge/caddymodule/internal/congestion"
-	"github.com/geoedge/geoedge/caddymodule/internal/spare"
+	"github.com/geoedge/geoedge/caddymodule/internal/limits"
+	"github.com/geoedge/geoedge/caddymodule/internal/tcp"
 )
 
 // defaultKeepAlive is longer than reverse_proxy's, since a small site's misses are far apart.
@@ -30,14 +29,14 @@ func (t *Transport) provision(ctx caddy.Context, origins []string) (http.RoundTr
 	dial := t.Transport.DialContext
 	t.Transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := dial(ctx, network, address)
-		congestion.WidenWindow(conn)
-		spare.Dialed(ctx, conn)
+		tcp.WidenWindow(conn)
+		tcp.Dialed(ctx, conn)
 		return conn, err
 	}
 	if slices.Contains(t.Versions, "3") {
 		origins = nil
 	}
-	t.spares = spare.ForOrigins(&t.HTTPTransport, t.Transport, origins)
+	t.spares = tcp.ForOrigins(&t.HTTPTransport, t.Transport, origins)
 	return t.spares, nil
 }
 
@@ -54,6 +53,6 @@ func (a *app) preferBBR(ctx caddy.Context) {
 	}
 	a.tuned = append(a.tuned, server)
 	server.RegisterConnContext(func(ctx context.Context, conn net.Conn) context.Context {
-		return budget.WithConnection(congestion.PreferBBR(ctx, conn), conn)
+		return limits.WithConnection(tcp.PreferBBR(ctx, conn), conn)
 	})
 }

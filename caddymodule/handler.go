@@ -14,9 +14,9 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"go.uber.org/zap"
 
-	"github.com/geoedge/geoedge/caddymodule/internal/budget"
 	"github.com/geoedge/geoedge/caddymodule/internal/cache"
 	"github.com/geoedge/geoedge/caddymodule/internal/instance"
+	"github.com/geoedge/geoedge/caddymodule/internal/limits"
 	"github.com/geoedge/geoedge/caddymodule/internal/origin"
 )
 
@@ -146,7 +146,7 @@ func fail(w http.ResponseWriter, r *http.Request, code int, cause error) error {
 	if server != nil && server.Errors != nil && len(server.Errors.Routes) > 0 {
 		return caddyhttp.Error(code, cause)
 	}
-	if code == http.StatusServiceUnavailable && budget.Crowded() {
+	if code == http.StatusServiceUnavailable && limits.Crowded() {
 		w.WriteHeader(code) // a body is one more thing for a client to leave waiting
 		return nil
 	}

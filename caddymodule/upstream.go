@@ -15,7 +15,7 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp/reverseproxy"
 
 	"github.com/geoedge/geoedge/caddymodule/internal/origin"
-	"github.com/geoedge/geoedge/caddymodule/internal/spare"
+	"github.com/geoedge/geoedge/caddymodule/internal/tcp"
 )
 
 const defaultOriginTimeout = 30 * time.Second
@@ -25,7 +25,7 @@ type Transport struct {
 	Protocol string `json:"protocol,omitempty"`
 	reverseproxy.HTTPTransport
 
-	spares *spare.Origins
+	spares *tcp.Origins
 }
 
 func (t *Transport) check(origins []string) error {

@@ -8,8 +8,8 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/geoedge/geoedge/caddymodule/internal/budget"
 	"github.com/geoedge/geoedge/caddymodule/internal/httpcache"
+	"github.com/geoedge/geoedge/caddymodule/internal/limits"
 	"github.com/geoedge/geoedge/caddymodule/internal/origin"
 	"github.com/geoedge/geoedge/caddymodule/internal/store"
 )
@@ -23,7 +23,7 @@ type reader struct {
 	meta      *store.Meta
 	status    Status
 	collapsed bool // it shares an origin request that another client began
-	buf       budget.Buffer
+	buf       limits.Buffer
 	pieces    store.Pieces
 	client    http.ResponseWriter // flushed before a wait, once the headers are out
 	taken     int64               // bytes read so far

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/geoedge/geoedge/caddymodule/internal/budget"
+	"github.com/geoedge/geoedge/caddymodule/internal/limits"
 )
 
 const (
@@ -75,8 +75,8 @@ func (c *conn) Write(p []byte) (int, error) {
 // mayQueue lets any client have a queue while memory is plentiful. After that only what the
 // socket is about to take is queued, so a client that has stalled holds nothing.
 func (c *conn) mayQueue(n int) bool {
-	if held := budget.Buffered(); held < budget.PlentyBelow || held >= budget.MaxBuffered {
-		return held < budget.PlentyBelow
+	if held := limits.Buffered(); held < limits.PlentyBelow || held >= limits.MaxBuffered {
+		return held < limits.PlentyBelow
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()

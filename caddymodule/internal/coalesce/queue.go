@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/geoedge/geoedge/caddymodule/internal/budget"
+	"github.com/geoedge/geoedge/caddymodule/internal/limits"
 )
 
 // chunkSize is the step in which a queue takes memory.
@@ -38,7 +38,7 @@ func (q *queue) push(p []byte) {
 		if end == len(q.chunks)*chunkSize {
 			fresh, _ := chunks.Get().(*chunk)
 			q.chunks = append(q.chunks, fresh)
-			budget.AddBuffered(chunkSize)
+			limits.AddBuffered(chunkSize)
 		}
 		n := copy(q.chunks[end/chunkSize][end%chunkSize:], p)
 		q.size += n
@@ -67,7 +67,7 @@ func (q *queue) drop(count int) {
 	for _, c := range q.chunks[:count] {
 		chunks.Put(c)
 	}
-	budget.AddBuffered(-int64(count) * chunkSize)
+	limits.AddBuffered(-int64(count) * chunkSize)
 	q.chunks = slices.Delete(q.chunks, 0, count)
 }
 

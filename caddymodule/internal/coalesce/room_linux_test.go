@@ -7,12 +7,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/geoedge/geoedge/caddymodule/internal/budget"
+	"github.com/geoedge/geoedge/caddymodule/internal/limits"
 )
 
 func TestStalledClientHoldsNoQueueWhenMemoryIsShort(t *testing.T) {
-	budget.AddBuffered(budget.PlentyBelow)
-	defer budget.AddBuffered(-budget.PlentyBelow)
+	limits.AddBuffered(limits.PlentyBelow)
+	defer limits.AddBuffered(-limits.PlentyBelow)
 	inner, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/geoedge/geoedge/caddymodule/internal/cache"
-	"github.com/geoedge/geoedge/caddymodule/internal/congestion"
 	"github.com/geoedge/geoedge/caddymodule/internal/peers"
+	"github.com/geoedge/geoedge/caddymodule/internal/tcp"
 	"github.com/geoedge/geoedge/caddymodule/internal/usage"
 	"github.com/geoedge/geoedge/internal/report"
 )
@@ -65,7 +65,7 @@ func (in *Instance) report(r *http.Request) report.Report {
 	stored, cluster := in.folder.store.Stats(), in.Member.Stats()
 	content := report.Report{
 		Version: in.Config.Reporting.Version, ID: cluster.ID, Options: in.Config.Reporting.Options, Traffic: in.Traffic(),
-		TCP:  congestion.Settings(),
+		TCP:  tcp.Settings(),
 		Disk: report.Disk{Objects: int64(stored.Objects), Bytes: stored.Bytes, MaxBytes: stored.MaxBytes},
 	}
 	content.State, content.Cause = in.Health()

@@ -13,7 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/geoedge/geoedge/caddymodule/internal/congestion"
+	"github.com/geoedge/geoedge/caddymodule/internal/tcp"
 )
 
 // An origin sends a window ahead of what is read. A smaller one would slow every far download.
@@ -95,7 +95,7 @@ func (w *window) afterRead(n int64) {
 // one, since the connection's next reply inherits it.
 func (w *window) limit(read int64) {
 	if !w.multiplexed {
-		congestion.LimitWindow(w.socket, int(max(baseWindow, min(read-baseWindow, w.length-read, math.MaxInt32))))
+		tcp.LimitWindow(w.socket, int(max(baseWindow, min(read-baseWindow, w.length-read, math.MaxInt32))))
 	}
 }
 

@@ -10,8 +10,7 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/geoedge/geoedge/caddymodule/internal/congestion"
-	"github.com/geoedge/geoedge/caddymodule/internal/spare"
+	"github.com/geoedge/geoedge/caddymodule/internal/tcp"
 )
 
 // A connection delivers in one round trip only as much as it has carried before. So an
@@ -36,10 +35,10 @@ func newPrimeBudget() *rate.Limiter {
 }
 
 // newShieldPool opens nothing until it is run.
-func (c *client) newShieldPool(config Config) *spare.Pool {
+func (c *client) newShieldPool(config Config) *tcp.Pool {
 	transport := newTransport(c.peer, config.Roots)
 	transport.IdleConnTimeout, transport.HTTP2.SendPingTimeout = 0, sparePingAfter
-	return &spare.Pool{
+	return &tcp.Pool{
 		Dial: func(ctx context.Context) (*http.ClientConn, error) {
 			if err := c.awaitOther(ctx); err != nil {
 				return nil, err
@@ -93,7 +92,7 @@ var filler [primeSize]byte
 // servePrime sends nothing if the kernel would forget the window. Filler could then only do
 // harm, by lowering the threshold at which later slow starts end.
 func servePrime(w http.ResponseWriter, r *http.Request) {
-	if !congestion.KeepsWindow(r.Context()) {
+	if !tcp.KeepsWindow(r.Context()) {
 		return
 	}
 	w.Header().Set("Content-Type", "application/octet-stream")

@@ -10,8 +10,8 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/geoedge/geoedge/caddymodule/internal/congestion"
 	"github.com/geoedge/geoedge/caddymodule/internal/origin"
+	"github.com/geoedge/geoedge/caddymodule/internal/tcp"
 )
 
 const (
@@ -45,7 +45,7 @@ func (d dialer) dial(ctx context.Context, network, _ string) (net.Conn, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", errNoConnection, err)
 	}
-	congestion.WidenWindow(conn)
+	tcp.WidenWindow(conn)
 	return conn, nil
 }
 

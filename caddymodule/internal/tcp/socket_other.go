@@ -1,6 +1,6 @@
 //go:build !linux
 
-package congestion
+package tcp
 
 import "github.com/geoedge/geoedge/internal/report"
 

@@ -1,6 +1,6 @@
 // Package congestion tunes TCP sockets for long paths, as far as the kernel allows. What it
 // refuses is left as it was.
-package congestion
+package tcp
 
 import (
 	"context"

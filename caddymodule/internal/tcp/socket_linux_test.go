@@ -1,6 +1,4 @@
-//go:build linux
-
-package congestion
+package tcp
 
 import (
 	"crypto/tls"

@@ -7,7 +7,7 @@
 //
 // On top of that come the buffers that make sending cheap. They are large while few are in
 // use, and shrink as clients sit on them (buffers.go).
-package budget
+package limits
 
 import (
 	"context"

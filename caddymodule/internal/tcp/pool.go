@@ -3,7 +3,7 @@
 //
 // Far away, a new connection costs two round trips. And downloads that share an HTTP/2
 // connection share its losses and its queue, so each gets its own while there are enough.
-package spare
+package tcp
 
 import (
 	"context"
