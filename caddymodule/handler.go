@@ -16,7 +16,6 @@ import (
 
 	"github.com/geoedge/geoedge/caddymodule/internal/cache"
 	"github.com/geoedge/geoedge/caddymodule/internal/instance"
-	"github.com/geoedge/geoedge/caddymodule/internal/limits"
 	"github.com/geoedge/geoedge/caddymodule/internal/origin"
 )
 
@@ -145,10 +144,6 @@ func fail(w http.ResponseWriter, r *http.Request, code int, cause error) error {
 	server, _ := r.Context().Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
 	if server != nil && server.Errors != nil && len(server.Errors.Routes) > 0 {
 		return caddyhttp.Error(code, cause)
-	}
-	if code == http.StatusServiceUnavailable && limits.Crowded() {
-		w.WriteHeader(code) // a body is one more thing for a client to leave waiting
-		return nil
 	}
 	text := http.StatusText(code)
 	if code < http.StatusInternalServerError || code == http.StatusServiceUnavailable || errors.Is(cause, origin.ErrNoBucket) {

@@ -54,8 +54,11 @@ func (h *Handler) originClient(ctx caddy.Context) (origin.Client, error) {
 	}
 	h.Transport = cmp.Or(h.Transport, new(Transport))
 	t := &h.Transport.HTTPTransport
+	if len(t.Versions) == 0 {
+		t.Versions = []string{"1.1"} // as fast with spare connections, and what an origin sends ahead lies in the kernel
+	}
 	client := origin.Client{
-		Origins: origins, Host: h.OriginHost, Signer: signer,
+		Origins: origins, Host: h.OriginHost, Signer: signer, Multiplexed: !slices.Equal(t.Versions, []string{"1.1"}),
 		HeaderTimeout: cmp.Or(time.Duration(t.ResponseHeaderTimeout), defaultOriginTimeout),
 		StallTimeout:  cmp.Or(time.Duration(t.ReadTimeout), defaultOriginTimeout),
 	}

@@ -136,9 +136,6 @@ func (q *request) bypass() (*reader, error) {
 	if err := q.fetcher.prepareSent(); err != nil {
 		return nil, err
 	}
-	if q.cache.Namespace.traffic.PassingIsFull() {
-		return nil, origin.ErrPassing
-	}
 	reply := q.fetcher.fetchForVisitor(q.ctx, q.firstRange(), origin.Copy{})
 	if reply.Outcome != origin.Content {
 		return nil, q.fetcher.replyError(reply)

@@ -105,7 +105,6 @@ func (d *download) transfer() error {
 
 // pause returns when it is worth asking the fill again.
 func (d *download) pause() error {
-	d.reply.Body.Rest()
 	select {
 	case <-d.at.resume:
 	case <-time.After(time.Second):

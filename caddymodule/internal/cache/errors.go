@@ -60,7 +60,6 @@ var errorCodes = []struct {
 	{origin.ErrCoding, http.StatusNotAcceptable, Miss},
 	{origin.ErrRefused, http.StatusBadRequest, Miss},
 	{origin.ErrBusy, http.StatusServiceUnavailable, Miss},
-	{origin.ErrPassing, http.StatusServiceUnavailable, Bypass},
 	{origin.ErrTimeout, http.StatusGatewayTimeout, Miss},
 	{context.Canceled, statusClientGone, Miss},
 }

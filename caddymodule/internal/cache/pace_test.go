@@ -268,7 +268,7 @@ func TestNewClientDoesNotWaitOnASilentDownload(t *testing.T) {
 }
 
 func TestStalledClientsHoldFewHTTP2Windows(t *testing.T) {
-	const clients, windows = 20, origin.MaxBacklog / (4 * mib)
+	const clients, windows = 40, 31
 	for _, behaviour := range []quirks{{}, {noETag: true}} {
 		onEdge(t, func(e *edge) {
 			e.origin.behave(behaviour)
@@ -276,8 +276,8 @@ func TestStalledClientsHoldFewHTTP2Windows(t *testing.T) {
 			var resumes []func() *response
 			for range clients {
 				resumes = append(resumes, e.stall("/private"))
+				time.Sleep(100 * time.Millisecond)
 			}
-			time.Sleep(time.Second)
 			open := 0
 			for _, req := range e.origin.requests {
 				if req.Context().Err() == nil {
@@ -290,7 +290,7 @@ func TestStalledClientsHoldFewHTTP2Windows(t *testing.T) {
 			for _, resume := range resumes {
 				resume().is(200, "BYPASS", body)
 			}
-		}, overHTTP2)
+		}, overHTTP2, func(e *edge) { e.options.Origins.Multiplexed = true })
 	}
 }
 

@@ -36,7 +36,6 @@ type reader struct {
 	epoch     store.Epoch // a later purge ends the reading of reply
 	reply     *origin.Reply
 	replyPos  int64
-	step      int64 // if not zero, the most to ask an origin for at once
 	delivered delivered
 }
 

@@ -1,7 +1,6 @@
 package cache
 
 import (
-	"cmp"
 	"errors"
 	"io"
 
@@ -31,9 +30,11 @@ func (rd *reader) readOrigin(span httpcache.Span, buf []byte) ([]byte, error) {
 	rd.flush()
 	for {
 		n, err := rd.readReply(span, buf)
-		if !errors.Is(err, origin.ErrYielded) || !rd.takeSmallerSteps() {
+		if !errors.Is(err, origin.ErrYielded) {
 			return buf[:n], err
 		}
+		rd.reply.Close()
+		rd.reply = nil
 	}
 }
 
@@ -46,18 +47,7 @@ func (rd *reader) readReply(span httpcache.Span, buf []byte) (int, error) {
 	if errors.Is(err, io.EOF) && rd.meta.Size == httpcache.UnknownSize {
 		return 0, io.EOF
 	}
-	rd.reply.Body.Rest()
 	return n, rd.cut(err)
-}
-
-// takeSmallerSteps follows the loss of a reply that waited for the client. Short ranges hold
-// little memory. Where each new reply must start from the beginning, it soon reports false.
-func (rd *reader) takeSmallerSteps() bool {
-	again := rd.step == 0 || rd.step > store.PartSize || rd.meta.Resumable() && !rd.reply.Whole()
-	rd.step = max(store.PartSize, cmp.Or(rd.step, maxLead)/4)
-	rd.reply.Close()
-	rd.reply = nil
-	return again
 }
 
 // seekOrigin leaves a reply at the start of span.
@@ -84,23 +74,11 @@ func (rd *reader) refetch(span httpcache.Span) error {
 	if err := rd.fetcher.prepareSent(); err != nil {
 		return err
 	}
-	if rd.step > 0 && rd.meta.Resumable() {
-		if rd.reply != nil && rd.step < cheapRest && !origin.Backlogged() {
-			rd.step *= 2
-		}
-		span = firstOf(span, rd.step)
-	}
 	reply, proven, err := rd.resume(span)
 	if err != nil {
 		return err
 	}
-	if err := reply.PassThrough(); err != nil {
-		return err
-	}
-	if rd.reply, rd.replyPos = reply, reply.Span.Start; !proven || reply.Span != span {
-		reply.Body.Pin()
-	}
-	reply.Body.Rest()
+	rd.reply, rd.replyPos = reply, reply.Span.Start
 	if proven {
 		return nil
 	}
@@ -120,10 +98,6 @@ func (rd *reader) cut(err error) error {
 
 // relay reads a reply that is not being stored.
 func (q *request) relay(reply *origin.Reply) (*reader, error) {
-	if err := reply.PassThrough(); err != nil {
-		return nil, err
-	}
-	reply.Body.Rest() // its window fills even while this goroutine waits to run
 	return &reader{
 		ctx: q.ctx, fetcher: q.fetcher, epoch: q.epoch, status: Bypass,
 		meta: q.fetcher.describe(reply), reply: reply, replyPos: reply.Span.Start,

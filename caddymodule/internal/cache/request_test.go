@@ -230,8 +230,9 @@ func TestStalledPassThroughsDoNotStopDownloads(t *testing.T) {
 			go e.do(context.Background(), http.MethodGet, "/private", func(*response) { <-resume })
 			synctest.Wait()
 		}
+		e.get("/private").is(503, "MISS", nil).has("Retry-After", "1")
+		time.Sleep(time.Second) // now they count as stalled
 		e.get("/public").is(200, "MISS", public)
-		e.get("/private").is(503, "BYPASS", nil).has("Retry-After", "1")
 		close(resume)
 		e.settle()
 		e.get("/private").is(200, "BYPASS", private)

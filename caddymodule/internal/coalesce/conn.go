@@ -2,7 +2,6 @@ package coalesce
 
 import (
 	"errors"
-	"io"
 	"net"
 	"os"
 	"sync"
@@ -31,7 +30,6 @@ type conn struct {
 	changed  sync.Cond // wakes writers that wait
 	queue    *queue    // nil while there is nothing to send
 	deadline time.Time // for writers; the socket has it only while direct
-	room     int       // what the socket is thought to take beyond the queue
 	failure  error     // why queued bytes were lost
 
 	gathering bool // a goroutine is in gather
@@ -53,7 +51,7 @@ func newConn(socket net.Conn, group *Group) *conn {
 func (c *conn) NetConn() net.Conn { return c.Conn }
 
 func (c *conn) Write(p []byte) (int, error) {
-	if len(p) > maxCopied || !c.mayQueue(len(p)) {
+	if len(p) > maxCopied || !limits.Process().Plentiful() {
 		return c.writeDirect(p)
 	}
 	c.mu.Lock()
@@ -72,36 +70,12 @@ func (c *conn) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// mayQueue lets any client have a queue while memory is plentiful. After that only what the
-// socket is about to take is queued, so a client that has stalled holds nothing.
-func (c *conn) mayQueue(n int) bool {
-	if held := limits.Buffered(); held < limits.PlentyBelow || held >= limits.MaxBuffered {
-		return held < limits.PlentyBelow
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.room < n {
-		c.room = min(maxQueued, socketRoom(c.Conn)-c.queued())
-	}
-	c.room -= n
-	return c.room >= 0
-}
-
 func (c *conn) writeDirect(p []byte) (int, error) {
 	if err := c.beginDirect(); err != nil {
 		return 0, err
 	}
 	defer c.endDirect()
 	return c.Conn.Write(p)
-}
-
-// ReadFrom keeps sendfile within net/http's reach.
-func (c *conn) ReadFrom(r io.Reader) (int64, error) {
-	if err := c.beginDirect(); err != nil {
-		return 0, err
-	}
-	defer c.endDirect()
-	return io.Copy(c.Conn, r)
 }
 
 func (c *conn) beginDirect() error {

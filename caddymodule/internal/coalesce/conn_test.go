@@ -114,12 +114,6 @@ var blockedWrites = map[string]func(*testing.T, *conn) func() error{
 		return writing(c, maxCopied+1)
 	},
 	"on the socket": func(_ *testing.T, c *conn) func() error { return writing(c, maxCopied+1) },
-	"in ReadFrom": func(_ *testing.T, c *conn) func() error {
-		return func() error {
-			_, err := c.ReadFrom(bytes.NewReader([]byte("x")))
-			return err
-		}
-	},
 }
 
 func TestDeadlineEndsBlockedWrite(t *testing.T) {

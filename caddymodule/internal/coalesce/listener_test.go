@@ -1,7 +1,6 @@
 package coalesce
 
 import (
-	"bytes"
 	"errors"
 	"math/rand/v2"
 	"net"
@@ -65,11 +64,7 @@ func writeInPieces(c *conn, data []byte, seed uint64) (err error) {
 		}
 		piece := data[:min(size, len(data))]
 		data = data[len(piece):]
-		if kind == 1 {
-			_, err = c.ReadFrom(bytes.NewReader(piece))
-		} else {
-			_, err = c.Write(piece)
-		}
+		_, err = c.Write(piece)
 	}
 	return err
 }

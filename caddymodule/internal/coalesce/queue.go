@@ -38,7 +38,7 @@ func (q *queue) push(p []byte) {
 		if end == len(q.chunks)*chunkSize {
 			fresh, _ := chunks.Get().(*chunk)
 			q.chunks = append(q.chunks, fresh)
-			limits.AddBuffered(chunkSize)
+			limits.Process().Add(chunkSize)
 		}
 		n := copy(q.chunks[end/chunkSize][end%chunkSize:], p)
 		q.size += n
@@ -67,7 +67,7 @@ func (q *queue) drop(count int) {
 	for _, c := range q.chunks[:count] {
 		chunks.Put(c)
 	}
-	limits.AddBuffered(-int64(count) * chunkSize)
+	limits.Process().Add(-int64(count) * chunkSize)
 	q.chunks = slices.Delete(q.chunks, 0, count)
 }
 

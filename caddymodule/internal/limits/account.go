@@ -1,108 +1,77 @@
-// Package budget bounds the memory that clients can make the process hold.
+// Package limits bounds what clients can make an edge hold.
 //
-// A response costs a goroutine and the web server's buffers for as long as its client takes,
-// and only ending it gives those back. So each is counted at a measured, fixed cost. Stalled
-// ones may hold two thirds of the limit, past which the longest stalled are cut off. At the
-// limit, new ones are refused.
-//
-// On top of that come the buffers that make sending cheap. They are large while few are in
-// use, and shrink as clients sit on them (buffers.go).
+// The Account counts the memory of responses, of requests to origins, and of the buffers between
+// them. There is one rule for who gives way: whoever has been stalled longest, once that is a
+// second or more. A newcomer is refused only if nobody is stalled.
 package limits
 
 import (
-	"context"
-	"math/bits"
 	"math/rand/v2"
-	"net"
-	"net/http"
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
 )
 
-const (
-	maxLimit = 512 << 20
+const maxMemory = 512 << 20
 
-	responseCost   = 32 << 10
-	connectionCost = 96 << 10 // while it has a response under way
-
-	// The last eighth of the limit is kept from greedy connections in steps: one more each time
-	// that their responses under way double, and all from 32 on.
-	reserveSteps = 6
-)
-
-// Budget counts the responses under way.
-type Budget struct {
+// Account counts bytes of memory. How full it is decides everything:
+//
+//	from a sixteenth  buffers shrink, and connections get no queue
+//	from an eighth    buffers have the least size
+//	from a half       the stalled give way
+//	when it is full   new responses are refused
+type Account struct {
 	limit    int64
 	used     atomic.Int64
-	shedding atomic.Bool
+	watching atomic.Bool
 	shards   [32]shard
 }
 
 type shard struct {
 	sync.Mutex
-	responses map[*Response]struct{}
-	_         [48]byte // a cache line each
+	holders map[holder]struct{}
+	_       [48]byte // a cache line each
 }
 
-// New returns a budget of so many bytes.
-func New(limit int64) *Budget {
-	b := &Budget{limit: limit}
-	for i := range b.shards {
-		b.shards[i].responses = map[*Response]struct{}{}
+func newAccount(limit int64) *Account {
+	a := &Account{limit: limit}
+	for i := range a.shards {
+		a.shards[i].holders = map[holder]struct{}{}
 	}
-	return b
+	return a
 }
 
-// Process returns the budget that all sites share. It leaves room for garbage and for the
+// Process returns the account that all sites share. It leaves room for garbage and for the
 // index within the runtime's memory limit, which Caddy takes from the machine.
-var Process = sync.OnceValue(func() *Budget { return New(min(maxLimit, debug.SetMemoryLimit(-1)/3)) })
+var Process = sync.OnceValue(func() *Account { return newAccount(min(maxMemory, debug.SetMemoryLimit(-1)/3)) })
 
-type connection struct {
-	conn      net.Conn
-	responses atomic.Int64
+// Add counts memory that was taken, or, if negative, given back. It returns the new total.
+func (a *Account) Add(bytes int64) int64 {
+	used := a.used.Add(bytes)
+	if a.excess() > 0 {
+		a.startWatching()
+	}
+	return used
 }
 
-type connectionKey struct{}
+// Plentiful reports whether memory may be spent on saving CPU time.
+func (a *Account) Plentiful() bool { return a.used.Load() < a.limit/16 }
 
-// WithConnection is an http.Server's ConnContext.
-func WithConnection(ctx context.Context, conn net.Conn) context.Context {
-	return context.WithValue(ctx, connectionKey{}, &connection{conn: conn})
+func (a *Account) scarce() bool { return a.used.Load() >= a.limit/8 }
+
+// excess is how much the stalled must give up.
+func (a *Account) excess() int64 { return a.used.Load() - a.limit/2 }
+
+func (a *Account) enter(h holder) *shard {
+	s := &a.shards[rand.IntN(len(a.shards))]
+	s.Lock()
+	defer s.Unlock()
+	s.holders[h] = struct{}{}
+	return s
 }
 
-// Begin counts a response, which must be written through the result and then ended. It
-// reports whether that is within the limit.
-func (b *Budget) Begin(w http.ResponseWriter, req *http.Request) (r *Response, admitted bool) {
-	r = &Response{ResponseWriter: w, budget: b, shard: &b.shards[rand.IntN(len(b.shards))], multiplexed: req.ProtoMajor > 1}
-	cost, limit := int64(responseCost), b.limit
-	if r.connection, _ = req.Context().Value(connectionKey{}).(*connection); r.connection != nil {
-		others := r.connection.responses.Add(1) - 1
-		if others == 0 {
-			cost += connectionCost
-		}
-		limit -= limit / 8 * int64(min(bits.Len64(uint64(others)), reserveSteps)) / reserveSteps
-	}
-	r.shard.Lock()
-	r.shard.responses[r] = struct{}{}
-	r.shard.Unlock()
-	used := b.used.Add(cost)
-	if used > b.watchFrom() && b.shedding.CompareAndSwap(false, true) {
-		go b.shed()
-	}
-	return r, used <= limit
-}
-
-// End must be called before the handler returns.
-func (r *Response) End() {
-	r.shard.Lock()
-	delete(r.shard.responses, r)
-	r.shard.Unlock()
-	r.mu.Lock()
-	r.ended = true
-	r.mu.Unlock()
-	cost := int64(responseCost)
-	if r.connection != nil && r.connection.responses.Add(-1) == 0 {
-		cost += connectionCost
-	}
-	r.budget.used.Add(-cost)
+func (s *shard) leave(h holder) {
+	s.Lock()
+	defer s.Unlock()
+	delete(s.holders, h)
 }

@@ -60,8 +60,8 @@ func TestLongestStalledAreCutOff(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				b := New(9 * perClient)
-				t.Cleanup(func() { time.Sleep(time.Second) }) // for the shedding to end
+				b := newAccount(12 * perClient)
+				t.Cleanup(func() { time.Sleep(time.Second) }) // for the watching to end
 				var outcomes []chan error
 				for range 8 {
 					c, outcome := newClient(), make(chan error, 1)
@@ -88,7 +88,7 @@ func TestLongestStalledAreCutOff(t *testing.T) {
 
 func TestLimitRefusesGreedyConnectionsFirst(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := New(256 * responseCost)
+		b := newAccount(256 * responseCost)
 		var begun []*Response
 		admitted := func(request func() *http.Request) (count int) {
 			for {
@@ -116,39 +116,25 @@ func TestLimitRefusesGreedyConnectionsFirst(t *testing.T) {
 	})
 }
 
-func TestBuffersShrinkForAllButPromptClients(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		stalled := make([]Buffer, 2000)
-		for i := range stalled {
-			if size := len(stalled[i].Next()); i == 0 && size != 64<<10 || i == len(stalled)-1 && size != 4<<10 {
-				t.Errorf("client %d got %d bytes", i, size)
-			}
+func TestBuffersShrinkAsTheAccountFills(t *testing.T) {
+	var buffer Buffer
+	for used, want := range map[int64]int{0: 64 << 10, Process().limit / 16: 16 << 10, Process().limit / 8: 4 << 10} {
+		Process().Add(used)
+		if size := len(buffer.Next()); size != want {
+			t.Errorf("with %d bytes in use, a buffer has %d, want %d", used, size, want)
 		}
-		if Buffered() != mediumBelow {
-			t.Errorf("stalled clients hold %d bytes", Buffered())
-		}
-		var prompt Buffer
-		for taken := 0; taken < promptBytes; {
-			taken += len(prompt.Next())
-		}
-		before := len(prompt.Next())
-		time.Sleep(time.Second)
-		if after := len(prompt.Next()); before != 64<<10 || after != 4<<10 {
-			t.Errorf("a prompt client got %d bytes, and %d once it had slowed down", before, after)
-		}
-		for i := range stalled {
-			stalled[i].Free()
-		}
-		if prompt.Free(); Buffered() != 0 {
-			t.Errorf("%d bytes are still counted", Buffered())
-		}
-	})
+		Process().Add(-used)
+	}
+	buffer.Free()
+	if used := Process().used.Load(); used != 0 {
+		t.Errorf("%d bytes are still counted", used)
+	}
 }
 
 // A crowd can arrive in less time than it takes to count as stalled.
 func TestSuddenCrowdLeavesRoomForANewcomer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		b := New(300 << 20) // as on a 1 GB machine
+		b := newAccount(300 << 20) // as on a 1 GB machine
 		var begun []*Response
 		for range 120 {
 			greedy := newClient().request(2)
@@ -167,6 +153,6 @@ func TestSuddenCrowdLeavesRoomForANewcomer(t *testing.T) {
 		for _, r := range append(begun, newcomer) {
 			r.End()
 		}
-		time.Sleep(time.Second) // for shed to end
+		time.Sleep(time.Second) // for the watching to end
 	})
 }

@@ -2,127 +2,81 @@ package limits
 
 import (
 	"cmp"
-	"net/http"
-	"runtime"
-	"runtime/metrics"
+	"maps"
 	"slices"
 	"time"
 )
 
 const (
-	// StalledAfter is how long one write waits before its client counts as stalled.
+	// StalledAfter is how long a client may take nothing before it counts as stalled.
 	StalledAfter = time.Second
 
-	shedEvery = 200 * time.Millisecond
-
-	// Left alone, the collector would let garbage double what stalled clients hold.
-	maxGarbage   = 24 << 20
-	collectEvery = 500 * time.Millisecond
+	watchEvery = 200 * time.Millisecond
 )
 
-func (b *Budget) stalledLimit() int64 { return b.limit / 3 * 2 }
+// instant is a time on a monotonic clock. The present is never zero.
+type instant int64
 
-func (b *Budget) watchFrom() int64 { return b.limit / 4 }
+var clockStart = time.Now()
 
-// shed runs for as long as stalled clients could hold much.
-func (b *Budget) shed() {
-	var collected time.Time
-	for again := true; again; {
-		for {
-			held, pending := b.cutStalled()
-			if !pending && b.used.Load() <= b.watchFrom() {
-				break
-			}
-			if heavy := held > b.watchFrom() || b.used.Load() > b.limit/3; heavy && time.Since(collected) > collectEvery && garbage() > maxGarbage {
-				runtime.GC()
-				collected = time.Now()
-			}
-			time.Sleep(shedEvery)
-		}
-		b.shedding.Store(false)
-		again = b.used.Load() > b.watchFrom() && b.shedding.CompareAndSwap(false, true)
+func now() instant { return instant(time.Since(clockStart)) | 1 }
+
+func (i instant) isStalled() bool { return i != 0 && i <= now()-instant(StalledAfter) }
+
+// holder is a Response or a Fetch.
+type holder interface {
+	waitingSince() instant // for its client; or zero
+	size() int64
+	giveWay() // is repeated for as long as the holder has not ended
+}
+
+// longestStalled returns the holders that must give way to free so many bytes, or all
+// that are stalled if that is not enough.
+func longestStalled[H holder](holders []H, bytes int64) (chosen []H) {
+	type stall struct {
+		holder H
+		since  instant
 	}
-}
-
-// garbage is what has been allocated since the last collection.
-func garbage() int64 {
-	samples := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/gc/heap/live:bytes"}}
-	metrics.Read(samples)
-	return int64(samples[0].Value.Uint64()) - int64(samples[1].Value.Uint64())
-}
-
-type stall struct {
-	*Response
-	since int64
-}
-
-// cutStalled spares the responses that stalled last, as far as the share goes. It returns
-// what they all held, and whether any that were cut have yet to end.
-func (b *Budget) cutStalled() (held int64, pending bool) {
-	now := clock()
-	for _, s := range b.stalls(now) {
-		if cutAt := s.cutAt.Load(); cutAt != 0 {
-			// A stream cannot be reset while its client does not read the connection at all.
-			if pending = true; time.Duration(now-cutAt) >= StalledAfter {
-				s.closeConnection()
-			}
-		} else if held += s.cost(); held > b.stalledLimit() {
-			pending = true
-			s.cut(now)
+	var stalls []stall
+	for _, h := range holders {
+		if since := h.waitingSince(); since.isStalled() {
+			stalls = append(stalls, stall{h, since})
 		}
 	}
-	return held, pending
-}
-
-// stalls lists the stalled responses, the latest first.
-func (b *Budget) stalls(now int64) (found []stall) {
-	for i := range b.shards {
-		b.shards[i].Lock()
-		for r := range b.shards[i].responses {
-			if since := r.writing.Load(); since != 0 && time.Duration(now-since) >= StalledAfter {
-				found = append(found, stall{r, since})
-			}
+	slices.SortFunc(stalls, func(a, b stall) int { return cmp.Compare(a.since, b.since) })
+	for _, s := range stalls {
+		if bytes <= 0 {
+			break
 		}
-		b.shards[i].Unlock()
+		chosen, bytes = append(chosen, s.holder), bytes-s.holder.size()
 	}
-	slices.SortFunc(found, func(a, b stall) int { return cmp.Compare(b.since, a.since) })
-	return found
+	return chosen
 }
 
-func (r *Response) cost() int64 {
-	if r.connection == nil {
-		return responseCost
-	}
-	return responseCost + connectionCost/max(1, r.connection.responses.Load())
-}
-
-// cut fails the write that is waiting.
-func (r *Response) cut(now int64) {
-	r.cutAt.Store(now)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	switch {
-	case r.ended:
-	case !r.multiplexed && r.connection != nil:
-		r.closeConnection()
-	default:
-		_ = http.NewResponseController(innermost(r)).SetWriteDeadline(time.Unix(1, 0)) // if this fails, the connection is next
+func (a *Account) startWatching() {
+	alreadyWatching := a.watching.Swap(true)
+	if !alreadyWatching {
+		go a.watch()
 	}
 }
 
-func (r *Response) closeConnection() {
-	if r.connection != nil {
-		go r.connection.conn.Close() // TLS may wait to say goodbye
-	}
-}
-
-// innermost gets past wrappers, whose state belongs to the handler's goroutine.
-func innermost(w http.ResponseWriter) http.ResponseWriter {
-	for {
-		wrapper, ok := w.(interface{ Unwrap() http.ResponseWriter })
-		if !ok {
-			return w
+// watch runs for as long as there is an excess.
+func (a *Account) watch() {
+	for a.excess() > 0 {
+		for _, h := range longestStalled(a.holders(), a.excess()) {
+			h.giveWay()
 		}
-		w = wrapper.Unwrap()
+		time.Sleep(watchEvery)
 	}
+	a.watching.Store(false)
+	a.Add(0) // in case an excess came just before that
+}
+
+func (a *Account) holders() (all []holder) {
+	for i := range a.shards {
+		a.shards[i].Lock()
+		all = slices.AppendSeq(all, maps.Keys(a.shards[i].holders))
+		a.shards[i].Unlock()
+	}
+	return all
 }

@@ -20,6 +20,7 @@ type Client struct {
 	Host          string // replaces the URLs' own
 	Mode          httpcache.Mode
 	Transport     http.RoundTripper
+	Multiplexed   bool    // the transport may speak HTTP/2 or HTTP/3
 	Signer        *Signer // or nil
 	HeaderTimeout time.Duration
 	StallTimeout  time.Duration

@@ -52,17 +52,6 @@ type Reply struct {
 	NoStore bool
 }
 
-// PassThrough says that one client will read Body at its own pace. Such requests have a
-// limit of their own, so that slow clients cannot keep downloads from starting. Past it,
-// the reply is closed.
-func (r *Reply) PassThrough() error {
-	if !r.Body.countIn(&r.Body.client.Traffic.passing) {
-		r.Close()
-		return ErrPassing
-	}
-	return nil
-}
-
 // Close ends the request, if there is one, whatever its outcome.
 func (r *Reply) Close() {
 	if r != nil && r.Body != nil {

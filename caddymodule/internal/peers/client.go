@@ -64,7 +64,7 @@ type client struct {
 func newClient(cluster *Cluster, l *link, config Config) *client {
 	c := &client{
 		link: l, cluster: cluster, secrets: config.secrets(), options: config.Options, names: config.Names, expected: make(chan struct{}, 1),
-		messages: newTransport(l.peer, config.Roots), objects: newTransport(l.peer, config.Roots),
+		messages: newTransport(l.peer, config.Roots), objects: newObjectTransport(l.peer, config.Roots),
 	}
 	if len(c.names) == 0 {
 		c.names = []string{""}

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/geoedge/geoedge/caddymodule/internal/purgequeue"
+	"github.com/geoedge/geoedge/caddymodule/internal/tcp"
 )
 
 // link is what an edge knows of one peer.
@@ -54,7 +55,7 @@ type linkState struct {
 
 func newLink(peer Address) *link {
 	l := &link{peer: peer, turn: make(chan struct{}, 1), wake: make(chan struct{}, 1), outbox: make(chan warmRequest, maxOutbox)}
-	l.primeBudget = newPrimeBudget()
+	l.primeBudget = tcp.NewPrimeBudget()
 	state := &linkState{outdated: make(chan struct{})}
 	state.responsive, l.giveUp = context.WithCancel(context.Background())
 	l.state.Store(state)

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/geoedge/geoedge/caddymodule/internal/httpcache"
+	"github.com/geoedge/geoedge/caddymodule/internal/tcp"
 )
 
 // ErrForbidden is all that a caller without the secret is told.
@@ -42,7 +43,7 @@ func (m *Member) ServePeer(w http.ResponseWriter, r *http.Request) {
 		m.noteHello(r)
 		answer(w, http.StatusOK, reply{})
 	case "GET " + primeRoute:
-		servePrime(w, r)
+		tcp.ServeFiller(w, r)
 	case "GET " + objectRoute:
 		m.serveObject(w, r)
 	case "POST " + purgeRoute:

@@ -19,19 +19,33 @@ const (
 	pingTimeout    = 5 * time.Second
 	idleTimeout    = time.Minute
 	maxIdle        = 64
+
+	primeRoute = RoutePrefix + "prime"
+	// sparePingAfter is longer than for one connection, to keep the idle traffic small.
+	sparePingAfter = 15 * time.Second
 )
 
 var errNoConnection = errors.New("no connection")
 
 // dialer connects to one peer, whatever host a request names.
 type dialer struct {
-	address string
-	roots   *x509.CertPool
+	address   string
+	roots     *x509.CertPool
+	protocols []string
 }
 
 func newTransport(peer Address, roots *x509.CertPool) *http.Transport {
+	return transportFor(peer, roots, "h2", "http/1.1")
+}
+
+// newObjectTransport speaks HTTP/1.1, where what a slow viewer has yet to take lies in the kernel.
+func newObjectTransport(peer Address, roots *x509.CertPool) *http.Transport {
+	return transportFor(peer, roots, "http/1.1")
+}
+
+func transportFor(peer Address, roots *x509.CertPool, protocols ...string) *http.Transport {
 	_, host, port := peer.parts()
-	d := dialer{net.JoinHostPort(host, port), roots}
+	d := dialer{net.JoinHostPort(host, port), roots, protocols}
 	return &http.Transport{
 		DialContext: d.dial, DialTLSContext: d.dialTLS,
 		ForceAttemptHTTP2: true, DisableCompression: true,
@@ -66,10 +80,36 @@ func (d dialer) handshake(ctx context.Context, network, name string, roots *x509
 	if err != nil {
 		return nil, err
 	}
-	conn := tls.Client(plain, &tls.Config{ServerName: name, RootCAs: roots, NextProtos: []string{"h2", "http/1.1"}})
+	conn := tls.Client(plain, &tls.Config{ServerName: name, RootCAs: roots, NextProtos: d.protocols})
 	if err := conn.HandshakeContext(ctx); err != nil {
 		_ = plain.Close()
 		return nil, fmt.Errorf("TLS as %s: %w", name, err)
 	}
 	return conn, nil
+}
+
+// newShieldPool opens nothing until it is run.
+func (c *client) newShieldPool(config Config) *tcp.Pool {
+	transport := newTransport(c.peer, config.Roots)
+	transport.IdleConnTimeout, transport.HTTP2.SendPingTimeout = 0, sparePingAfter
+	dial := func(ctx context.Context) (*http.ClientConn, error) {
+		if err := c.awaitOther(ctx); err != nil {
+			return nil, err
+		}
+		scheme, _, port := c.peer.parts()
+		return transport.NewClientConn(ctx, scheme, net.JoinHostPort(c.currentName(), port))
+	}
+	return tcp.Primer{Dial: dial, Send: c.send, HelloRoute: HelloRoute, FillerRoute: primeRoute, Budget: c.primeBudget}.Pool(c.objects)
+}
+
+// awaitOther waits until the peer answers, and not as this edge.
+func (l *link) awaitOther(ctx context.Context) error {
+	for state := l.now(); !state.other || state.err != nil; state = l.now() {
+		select {
+		case <-state.outdated:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
 }

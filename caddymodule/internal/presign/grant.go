@@ -1,7 +1,6 @@
 package presign
 
 import (
-	"io"
 	"net/http"
 	"regexp"
 	"strconv"
@@ -30,9 +29,6 @@ func (w grantWriter) WriteHeader(status int) {
 	w.grant.apply(w.Header(), status, time.Now())
 	w.ResponseWriter.WriteHeader(status)
 }
-
-// ReadFrom keeps sendfile within reach.
-func (w grantWriter) ReadFrom(r io.Reader) (int64, error) { return io.Copy(w.ResponseWriter, r) }
 
 func (w grantWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 

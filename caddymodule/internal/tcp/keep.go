@@ -87,7 +87,7 @@ func (p *Pool) setRefused(refused bool) {
 
 type socketKey struct{}
 
-// Dialed is for a Pool's Dial to name its socket, which a request's trace is then told.
+// Dialed is for a Pool's Dial to name its socket, whose window is then limited.
 func Dialed(ctx context.Context, socket net.Conn) {
 	if slot, ok := ctx.Value(socketKey{}).(*net.Conn); ok {
 		*slot = socket

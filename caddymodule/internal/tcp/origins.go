@@ -72,5 +72,5 @@ func (o *Origins) RoundTrip(req *http.Request) (*http.Response, error) {
 	if p := o.pools[server{req.URL.Scheme, req.URL.Host}]; p != nil {
 		return p.RoundTrip(req)
 	}
-	return o.host.RoundTrip(req)
+	return sendWithWindow(o.host, req)
 }

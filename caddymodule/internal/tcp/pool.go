@@ -1,5 +1,5 @@
-// Package spare opens connections to an upstream before they are needed, and spreads
-// downloads over them.
+// Package tcp holds what a long path needs: connections that are opened and primed before they
+// are needed, BBR, and wide receive windows. What the kernel refuses is left as it was.
 //
 // Far away, a new connection costs two round trips. And downloads that share an HTTP/2
 // connection share its losses and its queue, so each gets its own while there are enough.
@@ -29,6 +29,8 @@ type Pool struct {
 
 	Few  int // connections to hold always
 	Many int // in all, for a while after each fetch
+
+	MaxLoad int // if not zero, the most downloads on one connection
 
 	// A connection that has been idle for MaxIdle is replaced, or else given to Tend.
 	MaxIdle time.Duration
@@ -77,10 +79,7 @@ func (p *Pool) RoundTrip(req *http.Request) (*http.Response, error) {
 func (p *Pool) send(req *http.Request) (*http.Response, error) {
 	d := p.begin(asksForMuch(req))
 	if d == nil {
-		return p.Overflow.RoundTrip(req)
-	}
-	if trace := httptrace.ContextClientTrace(req.Context()); trace != nil && trace.GotConn != nil && d.conn.socket != nil {
-		trace.GotConn(httptrace.GotConnInfo{Conn: d.conn.socket}) // a ClientConn does not
+		return sendWithWindow(p.Overflow, req)
 	}
 	var answered atomic.Bool
 	trace := &httptrace.ClientTrace{GotFirstResponseByte: func() { answered.Store(true) }}
@@ -90,8 +89,9 @@ func (p *Pool) send(req *http.Request) (*http.Response, error) {
 		if netErr, ok := errors.AsType[net.Error](err); ok && netErr.Timeout() || answered.Load() || req.Context().Err() != nil {
 			return nil, err
 		}
-		return p.Overflow.RoundTrip(req) // the upstream may have been closing the connection just then
+		return sendWithWindow(p.Overflow, req) // the upstream may have been closing the connection just then
 	}
+	addWindow(resp, d.conn.socket)
 	d.ReadCloser, resp.Body = resp.Body, d
 	if resp.ContentLength >= 0 {
 		d.learnSize(resp.ContentLength)
@@ -114,7 +114,7 @@ func (p *Pool) begin(large bool) *download {
 	defer p.mu.Unlock()
 	var best *conn
 	for _, c := range p.conns {
-		if large && c.small > 0 || !large && c.large > 0 || c.Available() == 0 {
+		if large && c.small > 0 || !large && c.large > 0 || c.Available() == 0 || p.MaxLoad > 0 && c.load() >= p.MaxLoad {
 			continue
 		}
 		if best == nil || c.load() < best.load() || c.load() == best.load() && c.lastUsed.After(best.lastUsed) {

@@ -1,5 +1,3 @@
-// Package congestion tunes TCP sockets for long paths, as far as the kernel allows. What it
-// refuses is left as it was.
 package tcp
 
 import (
@@ -20,8 +18,8 @@ func PreferBBR(ctx context.Context, conn net.Conn) context.Context {
 
 type bbrKey struct{}
 
-// KeepsWindow reports whether a request's connection will go on after a pause at the speed it had.
-func KeepsWindow(ctx context.Context) bool {
+// keepsWindow reports whether a request's connection will go on after a pause at the speed it had.
+func keepsWindow(ctx context.Context) bool {
 	hasBBR, _ := ctx.Value(bbrKey{}).(bool)
 	return hasBBR || !slowStartAfterIdle()
 }

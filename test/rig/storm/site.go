@@ -73,8 +73,9 @@ func Start(t rig.T, opts Options) *Site {
 	if opts.Batch {
 		s.Global = "servers {\nlistener_wrappers {\nmedia_cache_batch\ntls\n}\n}"
 	}
+	s.Env = []string{rig.PackagedGOGC(t)}
 	if opts.MemoryLimit != "" {
-		s.Env = []string{"GOMEMLIMIT=" + opts.MemoryLimit}
+		s.Env = append(s.Env, "GOMEMLIMIT="+opts.MemoryLimit)
 	}
 	if s.maxSize == 0 {
 		s.maxSize = 1 << 30
