@@ -1,31 +1,22 @@
-// Package cache answers requests from a store, and fills the store from origins.
+// Package cache decides how a request is answered: from a copy, a stale copy or an origin.
 //
 // A miss goes like this:
 //
-//  1. The request finds no fresh copy and no negative entry (acquire.go).
-//  2. It joins the flight for its key, or starts one: a goroutine that asks the
-//     origins once for all who wait (flight.go, fetch.go).
-//  3. The flight acts on the reply's headers (outcome.go). For content it creates
-//     the object and its first download (keep.go), and publishes its result.
-//  4. Each waiter makes a reader on the object's fill (reader.go, fill.go). If the
-//     reply cannot be stored, the first relays it and the rest fetch their own (relay.go).
-//  5. The flight's goroutine runs the download, apart from any client (download.go).
-//     It keeps a lead on its fastest reader, and ends soon after the last (pace.go).
-//     A reader that needs bytes far from it, or finds it trickling, starts another
-//     (readahead.go).
-//  6. The request gets its first bytes, and only then writes headers (respond.go).
-//     Until then, a purge, a new version or a damaged file restarts it (serve.go).
-//  7. It sends the body (body.go), from an origin if the store fails on the way
-//     or the ETag changes (replica.go).
+//  1. The request takes steps, each of which returns the next (serve.go).
+//  2. It finds no fresh copy and no negative entry (decide.go, vary.go), so it joins the flight for
+//     its key, or starts one: a goroutine that asks the origins once for all who wait (flight.go).
+//  3. The flight acts on the reply's headers (outcome.go). Content goes to package fill, which
+//     owns the object until it is complete.
+//  4. Each waiter takes a reader from fill. If the reply cannot be stored, the first relays it
+//     and the rest bypass the store.
+//  5. The request gets its first bytes, and only then writes headers (respond.go). Until then,
+//     a purge, a new version or a damaged file sends it back to step 2.
 //
 // A web site takes the same path. Its redirects and errors are content with a status among
-// their headers, and all else that differs is in httpcache.Mode.
+// their headers, and all else that differs is in package httpcache.
 //
-// A request and its reader belong to the client's goroutine. Flights and downloads
-// outlive it, so they get a copy of its fetcher and never see the request. Every
-// reader, flight and download holds a use of its own on the store's object.
-//
-// The lock order is fill.mu, Namespace.mu, then the store's. Neither of the two is
+// A request belongs to the client's goroutine. A flight outlives it, so it gets a copy of
+// its fetcher and never sees the request. Namespace.mu comes before the store's locks, and is not
 // held during I/O or a wait.
 package cache
 
@@ -38,6 +29,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/geoedge/geoedge/caddymodule/internal/fill"
 	"github.com/geoedge/geoedge/caddymodule/internal/httpcache"
 	"github.com/geoedge/geoedge/caddymodule/internal/origin"
 	"github.com/geoedge/geoedge/caddymodule/internal/presign"
@@ -49,6 +41,7 @@ import (
 type Namespace struct {
 	name    string
 	store   *store.Store
+	fills   *fill.Table
 	traffic *origin.Traffic
 
 	served       [statusCount]servedCounters // to viewers
@@ -56,19 +49,20 @@ type Namespace struct {
 	serverErrors atomic.Int64 // 5xx to viewers
 	outcomes     outcomes
 
-	mu        sync.Mutex // guards these four, and each flight's waiters
+	mu        sync.Mutex // guards these three, and each flight's waiters
 	flights   map[store.Key]*flight
-	fills     map[*store.Object]*fill
 	negatives negatives
 	watchers  map[httpcache.Key]*watcher // by health object
 }
 
 // NewNamespace must be called once for a store and a name.
 func NewNamespace(name string, s *store.Store) *Namespace {
-	return &Namespace{
+	ns := &Namespace{
 		name: name, store: s, traffic: new(origin.Traffic),
-		flights: map[store.Key]*flight{}, fills: map[*store.Object]*fill{}, watchers: map[httpcache.Key]*watcher{},
+		flights: map[store.Key]*flight{}, watchers: map[httpcache.Key]*watcher{},
 	}
+	ns.fills = fill.NewTable(s, ns.rememberTooLarge)
+	return ns
 }
 
 // Config is a site's options.
@@ -127,3 +121,6 @@ func (c *Cache) Purge(targets ...httpcache.Target) error {
 	}
 	return c.Namespace.store.Purge(named...)
 }
+
+// DiskFrozen reports whether the cache's disk has stopped answering. It does not wait for it.
+func (c *Cache) DiskFrozen() bool { return c.Namespace.store.Frozen() }

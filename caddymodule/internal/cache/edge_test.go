@@ -98,7 +98,7 @@ func (e *edge) settle() {
 	for range 1000 {
 		synctest.Wait()
 		e.Namespace.mu.Lock()
-		busy := len(e.Namespace.flights) + len(e.Namespace.fills) + int(e.Namespace.traffic.Active())
+		busy := len(e.Namespace.flights) + e.Namespace.fills.Len() + int(e.Namespace.traffic.Active())
 		e.Namespace.mu.Unlock()
 		if busy == 0 {
 			return

@@ -35,12 +35,6 @@ var (
 
 	errMethod   = errors.New("only GET, HEAD and OPTIONS are served")
 	errUnstable = errors.New("the object keeps changing")
-
-	// These restart a request that has written nothing.
-	errSuperseded = errors.New("the flight has no answer for this request")
-	errChanged    = errors.New("the object has changed at the origin")
-	errUnshared   = errors.New("the store cannot supply the object")
-	errNeedsWhole = errors.New("the ranges cannot be had from one reply")
 )
 
 // statusClientGone is nginx's and Caddy's code for the logs; no client sees it.

@@ -101,23 +101,23 @@ func (c *Cache) setErrorHeaders(h http.Header, failure *Error) {
 	}
 }
 
-func (q *request) setObjectHeaders(h http.Header, rd *reader, answer httpcache.Answer, b *body) {
+func (q *request) setObjectHeaders(h http.Header, answer httpcache.Answer, b body) {
 	w := newHeaderWriter(h)
 	now := q.now
-	if rd.status != Hit {
+	if q.status != Hit {
 		now = time.Now()
 	}
-	age := rd.meta.Freshness.Age(now)
-	if age > 0 || rd.status.fromStore() {
+	age := b.meta.Freshness.Age(now)
+	if age > 0 || q.status.fromStore() {
 		w.set("Age", strconv.FormatInt(age, 10))
 	}
 	if q.opts.AsShield {
-		describeAsShield(rd, age, now).Set(h)
+		q.describeAsShield(age, now).Set(h)
 	} else {
-		q.setBrowserHeaders(&w, rd.meta, age)
+		q.setBrowserHeaders(&w, b.meta, age)
 	}
-	q.cache.setDefaults(&w, rd.status, rd.collapsed) // after pass_headers, which outrank them
-	if rd.meta.Header.Status() == http.StatusOK {
+	q.cache.setDefaults(&w, q.status, q.collapsed) // after pass_headers, which outrank them
+	if b.meta.Header.Status() == http.StatusOK {
 		w.offer("Accept-Ranges", "bytes")
 	}
 	q.cache.offerPolicy(&w, "Access-Control-Expose-Headers", exposedHeaders)
@@ -130,7 +130,7 @@ func (q *request) setObjectHeaders(h http.Header, rd *reader, answer httpcache.A
 	if _, typed := h["Content-Type"]; !typed && q.cache.config.Site && !q.opts.AsShield {
 		h["Content-Type"] = nil // as the site has it, and without net/http's guess
 	}
-	setFraming(&w, rd.meta.Header, rd.meta.Size, answer, b)
+	setFraming(&w, answer, b)
 }
 
 func (q *request) setBrowserHeaders(w *headerWriter, meta *store.Meta, age int64) {
@@ -170,17 +170,12 @@ func originDate(meta *store.Meta) string {
 	return meta.Freshness.Born.UTC().Format(http.TimeFormat)
 }
 
-func describeAsShield(rd *reader, age int64, now time.Time) origin.Shielded {
-	freshness, header := rd.meta.Freshness, rd.meta.Header.Header()
+func (q *request) describeAsShield(age int64, now time.Time) origin.Shielded {
+	meta := q.reader.Meta()
+	header := meta.Header.Header()
 	header.Set("Age", strconv.FormatInt(age, 10))
-	header.Set("Date", originDate(rd.meta))
-	shielded := origin.Shielded{Header: header, Unchecked: max(0, now.Sub(freshness.Checked)), Status: rd.status.String()}
-	if rd.reply == nil {
-		shielded.NoStore = rd.object == nil || rd.object.Removed()
-		return shielded
-	}
-	shielded.NoStore = rd.reply.NoStore
-	return shielded
+	header.Set("Date", originDate(meta))
+	return origin.Shielded{Header: header, Unchecked: max(0, now.Sub(meta.Freshness.Checked)), Status: q.status.String(), NoStore: q.reader.Unkept()}
 }
 
 // describeMissingVariant names all that was sent, since a negative entry does not say which of it mattered.
@@ -192,7 +187,8 @@ func describeMissingVariant(sent httpcache.Fields) origin.Shielded {
 	return origin.Shielded{Header: header, Status: Miss.String()}
 }
 
-func setFraming(w *headerWriter, stored httpcache.Fields, length int64, answer httpcache.Answer, b *body) {
+func setFraming(w *headerWriter, answer httpcache.Answer, b body) {
+	length := b.meta.Size
 	switch len(answer.Spans) {
 	case 0:
 	case 1:
@@ -202,7 +198,7 @@ func setFraming(w *headerWriter, stored httpcache.Fields, length int64, answer h
 		w.set("Content-Type", "multipart/byteranges; boundary="+b.boundary)
 		length = b.length()
 	}
-	w.offer("Content-Type", contentType(stored))
+	w.offer("Content-Type", contentType(b.meta.Header))
 	if length != httpcache.UnknownSize {
 		w.set("Content-Length", strconv.FormatInt(length, 10))
 	}

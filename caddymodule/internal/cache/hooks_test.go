@@ -106,7 +106,7 @@ func TestWarmAndOnStored(t *testing.T) {
 		e.origin.put("/image", 100)
 		e.getAll(3, "/image", "Accept", "image/webp")
 		e.settle()
-		want := Stored{httpcache.Key{Path: "/image"}, headerOf("Accept", "image/webp,*/*"), 100}
+		want := Stored{Key: httpcache.Key{Path: "/image"}, Header: headerOf("Accept", "image/webp,*/*"), Size: 100}
 		if got := <-stored; !reflect.DeepEqual(got, want) || len(stored) > 0 {
 			t.Errorf("OnStored got %+v and %d more", got, len(stored))
 		}

@@ -37,6 +37,10 @@ func (ns *Namespace) remember(key store.Key, n negativeEntry, ttl time.Duration)
 	ns.negatives.young[maphash.Comparable(negativeSeed, key)] = n
 }
 
+func (ns *Namespace) rememberTooLarge(key store.Key, epoch store.Epoch) {
+	ns.remember(key, negativeEntry{tooLarge: true, epoch: epoch}, 10*time.Minute)
+}
+
 func (ns *Namespace) recall(key store.Key) (negativeEntry, bool) {
 	hash := maphash.Comparable(negativeSeed, key)
 	ns.mu.Lock()

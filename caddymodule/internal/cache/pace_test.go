@@ -68,6 +68,14 @@ func (e *edge) hangUpOn(target string) {
 	synctest.Wait()
 }
 
+// What package fill promises.
+const (
+	maxLead      = 4 * mib
+	readAhead    = mib
+	maxPause     = 15 * time.Second
+	maxTakeovers = 3
+)
+
 func (e *edge) wantSentAtMost(limit int) {
 	e.t.Helper()
 	if _, sent := e.origin.traffic(); sent > limit {

@@ -152,7 +152,8 @@ func (w *watcher) record(began time.Time, found bool, err error) {
 		w.strikes, w.last = 0, health{missing: !found}
 		return
 	}
-	if w.strikes++; w.strikes == 1 {
+	w.strikes++
+	if w.strikes == 1 {
 		w.last.since = began
 	}
 	w.last.cause = err

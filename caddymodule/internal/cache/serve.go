@@ -1,12 +1,12 @@
 package cache
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/http"
 	"time"
 
+	"github.com/geoedge/geoedge/caddymodule/internal/fill"
 	"github.com/geoedge/geoedge/caddymodule/internal/httpcache"
 	"github.com/geoedge/geoedge/caddymodule/internal/origin"
 	"github.com/geoedge/geoedge/caddymodule/internal/store"
@@ -31,62 +31,37 @@ type Options struct {
 	// OnSent, if set, is called after each write of a body, once Totals includes it.
 	OnSent func(bytes int64)
 
-	// Sendfile, if set, says that the connection can send a file without copying it,
-	// and prepares it for that.
-	Sendfile func(context.Context)
-
 	// Steady, if set, is called with true before, and false after, the writing of a
 	// body that is wholly stored, and so has no download to wait for.
 	Steady func(context.Context, bool)
 }
 
-// Stored describes an object that has been downloaded in full.
-type Stored struct {
-	Key    httpcache.Key
-	Header http.Header // selects the same variant when given to Warm
-	Size   int64
-}
-
-// maxAttempts bounds the restarts of one request. Each follows a purge, a new
-// version, a damaged file or the discovery that the object has variants.
-const maxAttempts = 8
-
-// phase is where a request is. It only moves down this list, until run restarts it.
-type phase uint8
-
-const (
-	phaseLookup  phase = iota // looking in the store
-	phaseWait                 // waiting for a flight's result
-	phaseBypass               // asking the origins for itself alone
-	phasePrepare              // it has a reader, and has written nothing
-	phaseSend                 // its headers are out, so it cannot restart
-)
+// Stored describes an object that has been downloaded in full. Warm takes its Key and Header.
+type Stored = fill.Stored
 
 // request is one client's request, or one Warm.
 type request struct {
 	cache      *Cache
 	ctx        context.Context
-	header     http.Header
+	header     http.Header // its conditions
 	opts       Options
 	head, warm bool
-	alone      bool // the object is made for each visitor, so it shares no flight
 	ranges     []httpcache.Range
 	fetcher    fetcher
 
-	phase phase
-	now   time.Time   // when this attempt began
-	epoch store.Epoch // and in which epoch
+	// What its steps have found.
+	now       time.Time   // when this attempt began
+	epoch     store.Epoch // and in which epoch
+	alone     bool        // the object is made for each visitor, so it shares no flight
+	bypassing bool        // it has given up on the store
+	reader    *fill.Reader
+	status    Status
+	collapsed bool // it shares an origin request that another client began
+	err       error
 }
 
-func (c *Cache) newRequest(ctx context.Context, key httpcache.Key, visitor httpcache.Visitor, opts Options) request {
-	q := request{cache: c, ctx: ctx, header: visitor.Header, opts: opts, fetcher: fetcher{
-		ns: c.Namespace, config: &c.config, key: store.Key{Namespace: c.Namespace.name, Key: key},
-		visitor: visitor, forPeer: opts.AsShield, shield: opts.Shield, onStored: opts.OnStored,
-	}}
-	if c.config.TrustedSince != nil {
-		q.fetcher.since = c.config.TrustedSince()
-	}
-	return q
+func (c *Cache) newRequest(ctx context.Context, key httpcache.Key, visitor httpcache.Visitor, opts Options) *request {
+	return &request{cache: c, ctx: ctx, header: visitor.Header, opts: opts, fetcher: c.newFetcher(key, visitor, opts)}
 }
 
 // Serve answers a request. It returns nil, an *Error or ErrBroken.
@@ -96,78 +71,97 @@ func (c *Cache) Serve(w http.ResponseWriter, r *http.Request, opts Options) erro
 		c.preflight(w)
 		return nil
 	}
-	key, err := c.Key(r.URL)
-	visitor, asked := httpcache.NewVisitor(r, opts.Proxied || opts.AsShield), origin.Request{}
-	if opts.AsShield {
-		visitor.Header, asked = origin.ReadShieldHeaders(r.Header)
-	}
-	q := c.newRequest(r.Context(), key, visitor, opts)
-	q.fetcher.recheck = asked.Recheck
-	if asked.Since.After(q.fetcher.since) {
-		q.fetcher.since = asked.Since
-	}
-	switch r.Method {
-	case http.MethodGet:
-	case http.MethodHead:
-		q.head = true
-	case http.MethodOptions:
-		q.phase, q.header, q.fetcher.method, q.fetcher.shield = phaseBypass, nil, r.Method, nil
-		err = cmp.Or(err, q.fetcher.tell(preflightHeaders))
-	default:
-		err = errMethod
-	}
-	if values := q.header["Range"]; err == nil && len(values) == 1 && !q.head {
-		q.ranges, err = httpcache.ParseRanges(values[0])
-	}
-	if err == nil {
-		err = q.run(func(rd *reader) error { return q.respond(w, rd) })
-	}
+	q, first := c.readRequest(r, opts)
+	err := q.run(first, func() step { return q.respond(w) })
 	if err == nil || errors.Is(err, ErrBroken) {
 		return err
 	}
 	failure := asError(err)
 	c.setErrorHeaders(w.Header(), failure)
 	if opts.AsShield && (failure.ofVariant || errors.Is(err, origin.ErrRefused)) {
-		describeMissingVariant(q.fetcher.sent).Set(w.Header())
+		describeMissingVariant(q.fetcher.Request.Sent).Set(w.Header())
 	}
-	q.countFailure(failure)
+	q.countResponse(failure.status, failure.Code)
 	return failure
 }
 
-// run calls use with a reader of the object. It alone decides what restarts a request.
-func (q *request) run(use func(*reader) error) error {
-	for n := range maxAttempts {
-		if n == maxAttempts-1 {
-			q.phase = phaseBypass
-		}
-		start := q.phase
-		switch err := q.attempt(use); {
-		case q.phase == phaseWait && errors.Is(err, errSuperseded):
-			q.phase = phaseLookup
-		case q.phase != phasePrepare:
-			return err
-		case errors.Is(err, store.ErrPurged), errors.Is(err, store.ErrDamaged):
-			q.phase = phaseLookup
-		case errors.Is(err, errChanged):
-			q.phase = start
-		case errors.Is(err, errUnshared):
-			q.phase = phaseBypass
-		case errors.Is(err, errNeedsWhole):
-			q.phase, q.ranges = phaseBypass, nil
-		default:
-			return err
-		}
+// readRequest returns a request and its first step.
+func (c *Cache) readRequest(r *http.Request, opts Options) (*request, step) {
+	key, err := c.Key(r.URL)
+	q := c.newRequest(r.Context(), key, httpcache.NewVisitor(r, opts.Proxied || opts.AsShield), opts)
+	if opts.AsShield {
+		q.fetcher.readShieldHeaders()
 	}
-	return errUnstable
+	switch {
+	case r.Method != http.MethodGet && r.Method != http.MethodHead && r.Method != http.MethodOptions:
+		err = errMethod
+	case err != nil:
+	case r.Method == http.MethodOptions:
+		q.header, q.fetcher.Request.Method, q.fetcher.Request.Shield = nil, r.Method, nil
+		return q, q.unless(q.fetcher.tell(preflightHeaders), bypass)
+	case r.Method == http.MethodHead:
+		q.head = true
+	case len(r.Header["Range"]) == 1:
+		q.ranges, err = httpcache.ParseRanges(r.Header["Range"][0])
+	}
+	return q, q.unless(err, lookUp)
 }
 
-func (q *request) attempt(use func(*reader) error) error {
-	q.now, q.epoch = time.Now(), q.cache.Namespace.store.Epoch()
-	rd, err := q.acquire()
-	if err != nil {
-		return err
+// step is what a request does next.
+type step uint8
+
+const (
+	lookUp step = iota // find the object in the store, or wait for a flight
+	bypass             // ask the origins for itself alone
+	answer             // use its reader
+	done
+)
+
+// maxAttempts bounds how often one request begins. Each new start follows a purge, a new
+// version, a damaged file or the discovery that the object has variants.
+const maxAttempts = 8
+
+// run takes a request from step to step.
+func (q *request) run(next step, use func() step) error {
+	for attempt := 1; next != done; attempt++ {
+		q.now, q.epoch = time.Now(), q.cache.Namespace.store.Epoch()
+		switch {
+		case attempt > maxAttempts:
+			return errUnstable
+		case next == bypass || attempt == maxAttempts:
+			next = q.bypass()
+		default:
+			next = q.lookUp()
+		}
+		if next == answer {
+			next = use()
+			q.reader.Close()
+		}
 	}
-	defer rd.close()
-	q.phase = phasePrepare
-	return use(rd)
+	return q.err
+}
+
+func (q *request) fail(err error) step {
+	q.err = err
+	return done
+}
+
+func (q *request) unless(err error, next step) step {
+	if err != nil {
+		return q.fail(err)
+	}
+	return next
+}
+
+// after returns the step that follows any verdict of the reader's but Ready.
+func (q *request) after(verdict fill.Verdict, err error) step {
+	switch {
+	case verdict == fill.Failed:
+		return q.fail(err)
+	case verdict == fill.Outdated && !q.bypassing:
+		return lookUp
+	case verdict == fill.NeedsWhole:
+		q.ranges = nil
+	}
+	return bypass
 }

@@ -57,18 +57,8 @@ func (q *request) countResponse(status Status, code int) *servedCounters {
 	return &ns.served[status]
 }
 
-func (q *request) countFailure(failure *Error) { q.countResponse(failure.status, failure.Code) }
-
 // CountRefusal counts a viewer who got a 503 without reaching the cache.
 func (ns *Namespace) CountRefusal() {
 	ns.served[Bypass].requests.Add(1)
 	ns.serverErrors.Add(1)
-}
-
-// count follows each write, since one response may last for hours.
-func (b *body) count(bytes int64) {
-	b.served.bytes.Add(bytes)
-	if b.onSent != nil {
-		b.onSent(bytes)
-	}
 }

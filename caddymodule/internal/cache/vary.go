@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/geoedge/geoedge/caddymodule/internal/httpcache"
+	"github.com/geoedge/geoedge/caddymodule/internal/origin"
 	"github.com/geoedge/geoedge/caddymodule/internal/store"
 )
 
@@ -36,34 +37,35 @@ func selectors(key store.Key) string {
 	return variant
 }
 
-func (f *fetcher) variant(vary string) string { return f.config.Variant(vary, f.sent) }
+func (f *fetcher) variant(vary string) string { return f.config.Variant(vary, f.Request.Sent) }
 
-// replacesAll reports whether a reply outdates the object's other variants, as when a page is deleted.
-func (f *flight) replacesAll(meta *store.Meta, vary string) bool {
-	return vary != f.at.vary || f.old != nil && f.old.Meta().Header.Status() != meta.Header.Status()
+// selectors lists the request headers on which a reply depends.
+func (f *fetcher) selectors(reply *origin.Reply) string {
+	return f.config.Selectors(strings.Join(reply.Header["Vary"], ","), f.Request.Sent)
 }
 
-// lookup follows a vary marker, if there is one, to the request's variant.
+// lookup follows a vary marker, if there is one, to the request's variant. It settles what the origin would be told.
 func (f *fetcher) lookup(get func(store.Key) *store.Object) (place, *store.Object, error) {
-	at, object := place{key: f.key}, get(f.key)
+	at, object := place{key: f.Key}, get(f.Key)
 	if object != nil && object.Meta().Generation != "" {
 		marker := object.Meta()
-		object.Release()
 		at.vary, at.generation = marker.Header.Get("Vary"), marker.Generation
 		if f.config.Site {
 			at.turned = marker.Freshness.Checked.UnixNano()
 		}
-		if err := f.tell(at.vary); err != nil {
-			return place{}, nil, err
-		}
-		at.key = variantKey(f.key, at.generation, f.variant(at.vary))
-		object = get(at.key)
-	}
-	if object != nil && !f.suits(at, object.Meta().Header) {
 		object.Release()
 		object = nil
 	}
-	return at, object, nil
+	err := f.tell(at.vary)
+	if err == nil && at.generation != "" {
+		at.key = variantKey(f.Key, at.generation, f.variant(at.vary))
+		object = get(at.key)
+	}
+	if object != nil && (err != nil || !f.suits(at, object.Meta().Header)) {
+		object.Release()
+		object = nil
+	}
+	return at, object, err
 }
 
 // suits rules out what was stored under other options.
@@ -78,30 +80,30 @@ func (f *flight) placeVariant(meta *store.Meta, vary string) (varyMarker *store.
 		return nil
 	}
 	generation := f.at.generation
-	if f.replacesAll(meta, vary) {
+	if vary != f.at.vary {
 		generation = rand.Text()
 		varyMarker = &store.Meta{
-			Key: f.fetcher.key, Epoch: f.epoch, Generation: generation,
+			Key: f.Key, Epoch: f.epoch, Generation: generation,
 			Header: httpcache.Fields{{Name: "Vary", Value: vary}}, Freshness: httpcache.Freshness{Born: never, Checked: never},
 		}
 	}
-	meta.Key = variantKey(f.fetcher.key, generation, f.fetcher.variant(vary))
+	meta.Key = variantKey(f.Key, generation, f.variant(vary))
 	return varyMarker
 }
 
 func (f *flight) storeVaryMarker(varyMarker *store.Meta) {
-	object, writer, err := f.fetcher.ns.store.Create(varyMarker, httpcache.Span{})
+	object, writer, err := f.ns.store.Create(varyMarker, httpcache.Span{})
 	if err == nil {
 		err = writer.Close()
 		object.Release()
 	}
-	f.fetcher.logStoreError(err)
+	f.LogStoreError(err)
 }
 
 // noteTurn has the other variants of a page confirmed before they are served again. It deletes
 // none, since the redirect or error may have been for this request alone.
 func (f *flight) noteTurn(meta *store.Meta) {
-	marker := f.fetcher.ns.store.Peek(f.fetcher.key)
+	marker := f.ns.store.Peek(f.Key)
 	if marker == nil {
 		return
 	}

@@ -13,7 +13,7 @@ func (q *request) find(key store.Key) *store.Object {
 // beginsVisit tells a viewer's arrival from the other requests that one viewer causes: a HEAD, a
 // player's probe and its later ranges, and the peers' warming, which reaches a shield as a recheck.
 func (q *request) beginsVisit() bool {
-	if q.head || q.warm || q.fetcher.recheck {
+	if q.head || q.warm || q.fetcher.Request.Recheck {
 		return false
 	}
 	if len(q.ranges) == 0 {

@@ -3,9 +3,9 @@ package cache
 import (
 	"context"
 	"errors"
-	"io"
 	"net/http"
 
+	"github.com/geoedge/geoedge/caddymodule/internal/fill"
 	"github.com/geoedge/geoedge/caddymodule/internal/httpcache"
 	"github.com/geoedge/geoedge/caddymodule/internal/origin"
 )
@@ -25,43 +25,32 @@ func (c *Cache) Warm(ctx context.Context, key httpcache.Key, header http.Header,
 	return status, nil
 }
 
-func (c *Cache) warmVariant(ctx context.Context, key httpcache.Key, visitor httpcache.Visitor, opts Options) (status Status, err error) {
+func (c *Cache) warmVariant(ctx context.Context, key httpcache.Key, visitor httpcache.Visitor, opts Options) (Status, error) {
 	q := c.newRequest(ctx, key, visitor, opts)
 	wantsErrorPage := visitor.Header.Get(httpcache.StatusField) != ""
-	q.warm, q.fetcher.recheck = true, !wantsErrorPage
-	err = q.run(func(rd *reader) error {
-		defer func() { status = rd.status }()
-		switch code := rd.meta.Header.Status(); {
+	q.warm, q.fetcher.Request.Recheck = true, !wantsErrorPage
+	err := q.run(lookUp, func() step {
+		switch code := q.reader.Meta().Header.Status(); {
 		case code < http.StatusBadRequest || wantsErrorPage:
-			return rd.complete()
+			return q.complete()
 		case code == http.StatusNotFound || code == http.StatusGone:
-			return ErrNotFound
+			return q.fail(ErrNotFound)
 		default:
-			return &origin.Fault{Status: code}
+			return q.fail(&origin.Fault{Status: code})
 		}
 	})
-	return status, err
+	return q.status, err
 }
 
-// complete reads an object as a client would, to have its missing parts fetched.
-func (rd *reader) complete() error {
-	if rd.object != nil && !rd.object.Complete() {
-		span := wholeOf(rd.meta.Size)
-		if err := rd.prepare([]httpcache.Span{span}); err != nil {
-			return err
-		}
-		for span.Len() > 0 {
-			data, err := rd.read(span)
-			if errors.Is(err, io.EOF) {
-				break
-			} else if err != nil {
-				return err
-			}
-			span.Start += int64(len(data))
-		}
+// complete has the missing parts of the request's object fetched.
+func (q *request) complete() step {
+	verdict, err := q.reader.Fetch([]httpcache.Span{wholeOf(q.reader.Meta().Size)})
+	if verdict != fill.Ready {
+		return q.after(verdict, err)
 	}
-	if rd.object == nil || rd.object.Removed() {
-		return ErrNotStored
+	q.noteSupply()
+	if q.status == Bypass || q.reader.Unkept() {
+		return q.fail(ErrNotStored)
 	}
-	return nil
+	return done
 }

@@ -30,7 +30,6 @@ var errNotStarted = errors.New("the cache did not start")
 // Hooks are what only the web server can do or know.
 type Hooks struct {
 	Steady      func(context.Context, bool)    // as in cache.Options, for HTTP/2
-	Sendfile    func(context.Context)          // as in cache.Options, for HTTP/1 without TLS
 	SkipLog     func(context.Context)          // keeps a request out of the access log
 	OriginalURL func(context.Context) *url.URL // before any rewrite, or nil
 	Proxied     func(context.Context) bool     // the request came through one of trusted_proxies
@@ -85,11 +84,8 @@ func refuse(code int, cause error) func(*Instance, http.ResponseWriter, *http.Re
 func (in *Instance) objectOptions(r *http.Request) cache.Options {
 	opts := in.Member.ClientOptions()
 	opts.Proxied = in.Config.Cache.Site && in.Config.Hooks.Proxied(r.Context())
-	switch {
-	case r.ProtoMajor == 2:
+	if r.ProtoMajor == 2 {
 		opts.Steady = in.Config.Hooks.Steady
-	case r.ProtoMajor == 1 && r.TLS == nil:
-		opts.Sendfile = in.Config.Hooks.Sendfile
 	}
 	return opts
 }

@@ -128,7 +128,7 @@ func TestValidateTouchesNothingAndASecondProcessIsRefused(t *testing.T) {
 	body := o.put("/a", 1, mib)
 	s.get("/a").is(200, "MISS", body)
 	listing := func() (text string) {
-		rig.Check(t, filepath.Walk(s.folder(), func(path string, info fs.FileInfo, err error) error {
+		rig.Check(t, filepath.Walk(filepath.Join(s.folder(), "v1"), func(path string, info fs.FileInfo, err error) error { // the first process writes its counts beside that
 			text += fmt.Sprintln(path, info.Size(), info.ModTime())
 			return err
 		}))

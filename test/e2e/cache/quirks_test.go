@@ -98,7 +98,7 @@ func TestOriginsQuirks(t *testing.T) {
 		},
 		"Vary: *": func(_ *testing.T, o *origin, s *site) {
 			body := o.put("/any", 1, 100, "Vary", "Origin, *")
-			s.get("/any").is(200, "BYPASS", body).has("Vary", "*", "Cache-Control", "")
+			s.get("/any").is(200, "BYPASS", body).has("Vary", "*, Referer", "Cache-Control", "")
 		},
 		"Expires with Age": func(t *testing.T, o *origin, s *site) {
 			date := time.Now().UTC().Add(-30 * time.Minute)

@@ -1,4 +1,4 @@
-package cache
+package fill
 
 import (
 	"errors"
@@ -67,7 +67,8 @@ func (s *speed) record(bytes int64) {
 	now := time.Now()
 	s.bytes += bytes
 	s.took += min(now.Sub(s.heard), trickleGap)
-	if s.heard = now; s.bytes >= trickleBytes {
+	s.heard = now
+	if s.bytes >= trickleBytes {
 		*s = speed{heard: now}
 	}
 }
@@ -147,7 +148,8 @@ func (f *fill) next(c *cursor) (pause bool, end error) {
 		c.speed = speed{heard: time.Now()}
 	}
 	c.paused = c.base >= c.wanted && !f.worthFinishing(c)
-	if c.rested = c.rested || c.paused; f.abandoned(c) || f.redundant(c) {
+	c.rested = c.rested || c.paused
+	if f.abandoned(c) || f.redundant(c) {
 		return false, errDropped
 	}
 	return c.paused, nil
@@ -155,14 +157,14 @@ func (f *fill) next(c *cursor) (pause bool, end error) {
 
 // takeOver starts a rival to a download that lags. Both run until one overtakes the other,
 // so nothing is lost if the origin is as slow for the second.
-func (f *fill) takeOver(from *fetcher, slow *cursor) {
+func (f *fill) takeOver(from *Source, slow *cursor) {
 	if f.takeovers == maxTakeovers || slices.ContainsFunc(f.downloads, func(c *cursor) bool { return c.covers(slow) && !c.lags() }) {
 		return
 	}
 	f.takeovers++
 	d := f.add(from, httpcache.Span{Start: slow.base, End: slow.span.End})
 	d.rival, d.at.wanted = true, slow.wanted
-	go d.run()
+	go d.Run()
 }
 
 func (c *cursor) covers(other *cursor) bool {

@@ -1,4 +1,4 @@
-package cache
+package fill
 
 import (
 	"math/bits"
@@ -56,20 +56,21 @@ func widen(span httpcache.Span, boundary int64) httpcache.Span {
 	return span
 }
 
-// firstRange is what to ask an origin for, before the object's size is known.
-func (q *request) firstRange() httpcache.Range {
+// FirstPart is the least that can be stored of an object.
+var FirstPart = httpcache.Range{Span: httpcache.Span{End: store.PartSize}}
+
+// FirstRange is what to ask an origin for on behalf of a request's ranges, before the object's size is known.
+func FirstRange(ranges []httpcache.Range) httpcache.Range {
 	switch {
-	case q.head:
-		return httpcache.Range{Span: httpcache.Span{End: store.PartSize}}
-	case len(q.ranges) == 0:
+	case len(ranges) == 0:
 		return httpcache.Whole
-	case q.ranges[0].IsSuffix:
+	case ranges[0].IsSuffix:
 		// One part more is sure to reach back to a part boundary.
-		return httpcache.Range{Span: httpcache.Span{End: q.ranges[0].Len() + store.PartSize}, IsSuffix: true}
-	case q.ranges[0].Start == 0: // a player that probes the start is about to ask for it
-		return httpcache.Range{Span: widen(q.ranges[0].Span, readAhead)}
+		return httpcache.Range{Span: httpcache.Span{End: ranges[0].Len() + store.PartSize}, IsSuffix: true}
+	case ranges[0].Start == 0: // a player that probes the start is about to ask for it
+		return httpcache.Range{Span: widen(ranges[0].Span, readAhead)}
 	}
-	return httpcache.Range{Span: widen(q.ranges[0].Span, boundaryFor(q.ranges[0].Span))}
+	return httpcache.Range{Span: widen(ranges[0].Span, boundaryFor(ranges[0].Span))}
 }
 
 // nearest returns the download that has an offset or is about to reach it, or nil.
@@ -104,17 +105,18 @@ func (f *fill) gap(span httpcache.Span, boundary int64) httpcache.Span {
 }
 
 // prefetch starts on a gap that a reader is about to meet, so that it need not wait there.
-func (f *fill) prefetch(rd *reader, span httpcache.Span) {
+func (f *fill) prefetch(rd *Reader, span httpcache.Span) {
 	if !f.seekable() || f.failures > rd.tolerated || f.object.Removed() {
 		return
 	}
 	for near := firstOf(span, maxLead/2); near.Len() > 0; {
-		if near.Start = f.object.FirstMissing(near); near.Len() == 0 {
+		near.Start = f.object.FirstMissing(near)
+		if near.Len() == 0 {
 			return
 		}
 		c := f.nearest(near.Start)
 		if c == nil {
-			c = f.start(&rd.fetcher, f.gap(httpcache.Span{Start: near.Start, End: span.End}, rd.boundary))
+			c = f.start(&rd.source, f.gap(httpcache.Span{Start: near.Start, End: span.End}, rd.boundary))
 		}
 		near.Start = c.span.End
 	}

@@ -1,4 +1,4 @@
-package cache
+package fill
 
 import (
 	"errors"
@@ -44,7 +44,7 @@ func (d *delivered) add(at int64, data []byte) {
 
 // resume gets a reply that carries span on from the bytes delivered, and says whether
 // a validator proves that.
-func (rd *reader) resume(span httpcache.Span) (reply *origin.Reply, proven bool, err error) {
+func (rd *Reader) resume(span httpcache.Span) (reply *origin.Reply, proven bool, err error) {
 	tries := 1
 	midway := rd.client != nil && rd.meta.Resumable()
 	canCompare := midway && !rd.delivered.unknown && rd.delivered.span.End == span.Start
@@ -54,7 +54,8 @@ func (rd *reader) resume(span httpcache.Span) (reply *origin.Reply, proven bool,
 		tries = replicaTriesOnly
 	}
 	for range tries {
-		if reply, err = rd.fetcher.fetchMore(rd.ctx, rd.meta, span); !errors.Is(err, errChanged) {
+		reply, err = rd.source.fetchMore(rd.ctx, rd.meta, span)
+		if !errors.Is(err, errChanged) {
 			return reply, rd.meta.Resumable(), err
 		}
 	}
@@ -62,7 +63,7 @@ func (rd *reader) resume(span httpcache.Span) (reply *origin.Reply, proven bool,
 		return nil, false, errChanged
 	}
 	span.Start = rd.delivered.span.Start
-	reply = rd.fetcher.fetch(rd.ctx, httpcache.Range{Span: span}, origin.Copy{})
+	reply = rd.source.Fetch(rd.ctx, httpcache.Range{Span: span}, origin.Copy{})
 	if !rd.mayBeReplica(reply) {
 		reply.Close()
 		return nil, false, errChanged
@@ -83,18 +84,18 @@ func withETag(meta *store.Meta, etag string) *store.Meta {
 }
 
 // mayBeReplica rules out what can be told from headers to be another version.
-func (rd *reader) mayBeReplica(reply *origin.Reply) bool {
-	if reply.Outcome != origin.Content || reply.Status != rd.meta.Header.Status() || reply.Size != rd.meta.Size || reply.Source != rd.meta.Source ||
+func (rd *Reader) mayBeReplica(reply *origin.Reply) bool {
+	if reply.Outcome != origin.Content || reply.Size != rd.meta.Size || reply.Source != rd.meta.Source ||
 		reply.Span.Start > rd.delivered.span.Start {
 		return false
 	}
 	modified, err := http.ParseTime(reply.Header.Get("Last-Modified"))
 	rewritten := err == nil && modified.After(rd.meta.Freshness.Checked)
-	return !rewritten && rd.fetcher.describe(reply).Header.Get("Content-Encoding") == rd.meta.Header.Get("Content-Encoding")
+	return !rewritten && sameForm(rd.meta, reply)
 }
 
 // compareDelivered checks that the client's bytes so far are the new reply's too.
-func (rd *reader) compareDelivered(next int64) error {
+func (rd *Reader) compareDelivered(next int64) error {
 	if rd.delivered.unknown || rd.delivered.span.End > next {
 		return errChanged
 	}

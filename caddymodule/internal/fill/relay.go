@@ -1,6 +1,7 @@
-package cache
+package fill
 
 import (
+	"context"
 	"errors"
 	"io"
 
@@ -9,22 +10,27 @@ import (
 	"github.com/geoedge/geoedge/caddymodule/internal/store"
 )
 
-// prepareRelay fails if spans cannot be had from the reply in
-// hand, and nothing could show that a second reply is of the same version.
-func (rd *reader) prepareRelay(spans []httpcache.Span) error {
+// Relay returns a reader of a reply that is not being stored, and takes that over.
+func (t *Table) Relay(ctx context.Context, from Source, epoch store.Epoch, meta *store.Meta, reply *origin.Reply) *Reader {
+	return &Reader{ctx: ctx, table: t, source: from, epoch: epoch, role: Leader, meta: meta, reply: reply, replyPos: reply.Span.Start}
+}
+
+// canRelay reports whether spans can be had from the reply in hand, or something could show
+// that a second reply is of the same version.
+func (rd *Reader) canRelay(spans []httpcache.Span) bool {
 	pos := rd.replyPos
 	for _, span := range spans {
 		if !rd.meta.Resumable() && (span.Start < pos || span.End > rd.reply.Span.End) {
-			return errNeedsWhole
+			return false
 		}
 		pos = span.End
 	}
-	return nil
+	return true
 }
 
 // readOrigin is read for bytes that do not go through the store.
-func (rd *reader) readOrigin(span httpcache.Span, buf []byte) ([]byte, error) {
-	if rd.fetcher.ns.store.KnownPurged(rd.fetcher.key, rd.epoch) {
+func (rd *Reader) readOrigin(span httpcache.Span, buf []byte) ([]byte, error) {
+	if rd.table.store.KnownPurged(rd.source.Key, rd.epoch) {
 		return nil, store.ErrPurged
 	}
 	rd.flush()
@@ -38,7 +44,7 @@ func (rd *reader) readOrigin(span httpcache.Span, buf []byte) ([]byte, error) {
 	}
 }
 
-func (rd *reader) readReply(span httpcache.Span, buf []byte) (int, error) {
+func (rd *Reader) readReply(span httpcache.Span, buf []byte) (int, error) {
 	if err := rd.seekOrigin(span); err != nil {
 		return 0, err
 	}
@@ -51,7 +57,7 @@ func (rd *reader) readReply(span httpcache.Span, buf []byte) (int, error) {
 }
 
 // seekOrigin leaves a reply at the start of span.
-func (rd *reader) seekOrigin(span httpcache.Span) error {
+func (rd *Reader) seekOrigin(span httpcache.Span) error {
 	if rd.reply == nil || span.Start < rd.replyPos || span.Start >= rd.reply.Span.End {
 		if err := rd.refetch(span); err != nil {
 			return err
@@ -60,7 +66,7 @@ func (rd *reader) seekOrigin(span httpcache.Span) error {
 	return rd.skipTo(io.Discard, span.Start)
 }
 
-func (rd *reader) skipTo(w io.Writer, offset int64) error {
+func (rd *Reader) skipTo(w io.Writer, offset int64) error {
 	if offset == rd.replyPos {
 		return nil
 	}
@@ -69,11 +75,8 @@ func (rd *reader) skipTo(w io.Writer, offset int64) error {
 	return rd.cut(err)
 }
 
-func (rd *reader) refetch(span httpcache.Span) error {
+func (rd *Reader) refetch(span httpcache.Span) error {
 	rd.reply.Close()
-	if err := rd.fetcher.prepareSent(); err != nil {
-		return err
-	}
 	reply, proven, err := rd.resume(span)
 	if err != nil {
 		return err
@@ -86,20 +89,12 @@ func (rd *reader) refetch(span httpcache.Span) error {
 }
 
 // cut reports an error from the reply's body, where even io.EOF is too early.
-func (rd *reader) cut(err error) error {
+func (rd *Reader) cut(err error) error {
 	if errors.Is(err, io.EOF) {
 		err = io.ErrUnexpectedEOF
 	}
 	if err != nil && rd.ctx.Err() == nil && !errors.Is(err, origin.ErrYielded) {
-		rd.fetcher.reportCut(rd.reply, err)
+		rd.source.reportCut(rd.reply, err)
 	}
 	return err
-}
-
-// relay reads a reply that is not being stored.
-func (q *request) relay(reply *origin.Reply) (*reader, error) {
-	return &reader{
-		ctx: q.ctx, fetcher: q.fetcher, epoch: q.epoch, status: Bypass,
-		meta: q.fetcher.describe(reply), reply: reply, replyPos: reply.Span.Start,
-	}, nil
 }

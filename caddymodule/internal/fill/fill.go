@@ -1,4 +1,4 @@
-package cache
+package fill
 
 import (
 	"context"
@@ -19,7 +19,7 @@ import (
 // from there. Readers that fall behind find the part in the store. So a download
 // waits only for its fastest reader (pace.go), and readers never wait for each other.
 type fill struct {
-	ns     *Namespace
+	table  *Table
 	object *store.Object
 
 	mu        sync.Mutex
@@ -27,7 +27,7 @@ type fill struct {
 	downloads []*cursor
 	first     *cursor // of the download that created the object, if this fill saw that
 	readers   int
-	ended     bool // it has left Namespace.fills
+	ended     bool // it has left the table
 	noRanges  bool // the origin answers a range with the whole object
 	stepwise  bool // its readers have kept a download waiting, so the next ask for little at a time
 	takeovers int
@@ -49,27 +49,10 @@ type cursor struct {
 	cancel     context.CancelCauseFunc
 }
 
-// attach adds a reader to an object's fill, and says how many downloads have failed so
-// far. It takes over one use of the object, which detach ends.
-func (ns *Namespace) attach(object *store.Object) (f *fill, failures int) {
-	for ended := true; ended; {
-		ns.mu.Lock()
-		if f = ns.fills[object]; f == nil {
-			f = &fill{ns: ns, object: object}
-			ns.fills[object] = f
-		}
-		ns.mu.Unlock()
-		f.mu.Lock()
-		f.readers++
-		ended, failures = f.ended, f.failures
-		f.mu.Unlock()
-	}
-	return f, failures
-}
-
 func (f *fill) detach() {
 	f.mu.Lock()
-	if f.readers--; f.readers == 0 {
+	f.readers--
+	if f.readers == 0 {
 		for _, c := range f.downloads {
 			c.asked = time.Now()
 		}
@@ -80,15 +63,14 @@ func (f *fill) detach() {
 }
 
 func (f *fill) endIfIdle() {
-	if f.ended = f.readers == 0 && len(f.downloads) == 0; f.ended {
-		f.ns.mu.Lock()
-		delete(f.ns.fills, f.object)
-		f.ns.mu.Unlock()
+	f.ended = f.readers == 0 && len(f.downloads) == 0
+	if f.ended {
+		f.table.forget(f.object)
 	}
 }
 
 // begin lists the first download of a new object, which the caller must run.
-func (f *fill) begin(from *fetcher, span httpcache.Span) *download {
+func (f *fill) begin(from *Source, span httpcache.Span) *Download {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	d := f.add(from, span)
@@ -96,21 +78,21 @@ func (f *fill) begin(from *fetcher, span httpcache.Span) *download {
 	return d
 }
 
-func (f *fill) add(from *fetcher, span httpcache.Span) *download {
+func (f *fill) add(from *Source, span httpcache.Span) *Download {
 	f.object.Retain()
-	d := &download{fetcher: *from, fill: f, at: cursor{
+	d := &Download{source: *from, fill: f, at: cursor{
 		span: span, base: span.Start, pos: span.Start,
 		demand:     demand{wanted: span.Start + readAhead, asked: time.Now(), resume: make(chan struct{}, 1)},
-		maxSilence: max(trickleTime, from.config.Origins.StallTimeout/6),
+		maxSilence: max(trickleTime, from.Origins.StallTimeout/6),
 	}}
-	d.ctx, d.at.cancel = origin.Yielding(from.config.Context, d.unread)
+	d.ctx, d.at.cancel = origin.Yielding(from.Context, d.unread)
 	f.downloads = append(f.downloads, &d.at)
 	return d
 }
 
-func (f *fill) start(from *fetcher, span httpcache.Span) *cursor {
+func (f *fill) start(from *Source, span httpcache.Span) *cursor {
 	d := f.add(from, span)
-	go d.run()
+	go d.Run()
 	return &d.at
 }
 
@@ -133,7 +115,8 @@ func (f *fill) advance(c *cursor, base, pos int64) (err error) {
 			c.awaited, c.asked = false, c.heard
 		}
 		c.base, c.pos = base, pos
-		if f.dropOvertaken(c); f.abandoned(c) {
+		f.dropOvertaken(c)
+		if f.abandoned(c) {
 			err = errDropped
 		}
 	})
@@ -182,19 +165,20 @@ type progress struct {
 // poll sees to it that the start of span is on its way, and does not block. A reader
 // starts no download once more than it tolerates have failed: the origin is in trouble,
 // and the client should hear of it rather than hang.
-func (f *fill) poll(rd *reader, span httpcache.Span, buf []byte) progress {
+func (f *fill) poll(rd *Reader, span httpcache.Span, buf []byte) progress {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if rd.taken >= readAhead {
 		f.prefetch(rd, span)
 	}
-	if f.follow(span); f.object.Has(span.Start) {
+	f.follow(span)
+	if f.object.Has(span.Start) {
 		return progress{connected: true, first: f.first != nil}
 	}
 	c := f.nearest(span.Start)
 	switch {
 	case c != nil && c.lags() && f.object.Meta().Resumable():
-		f.takeOver(&rd.fetcher, c)
+		f.takeOver(&rd.source, c)
 	case c != nil && c.lags() && rd.mayStartOver():
 		return progress{err: errLagging}
 	case c != nil:
@@ -203,7 +187,7 @@ func (f *fill) poll(rd *reader, span httpcache.Span, buf []byte) progress {
 	case !f.object.Meta().Resumable():
 		return progress{err: errUnshared}
 	default:
-		c = f.start(&rd.fetcher, f.gap(span, rd.boundary))
+		c = f.start(&rd.source, f.gap(span, rd.boundary))
 	}
 	if c.pos > span.Start {
 		n := copy(buf, c.buf[span.Start-c.base:c.pos-c.base])

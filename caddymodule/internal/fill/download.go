@@ -1,4 +1,4 @@
-package cache
+package fill
 
 import (
 	"context"
@@ -12,8 +12,6 @@ import (
 	"github.com/geoedge/geoedge/caddymodule/internal/store"
 )
 
-const tooLargeTTL = 10 * time.Minute
-
 type partBuffer = [store.PartSize]byte
 
 var partBuffers = sync.Pool{New: func() any { return new(partBuffer) }}
@@ -23,10 +21,10 @@ func newPartBuffer() *partBuffer {
 	return buf
 }
 
-// download moves one origin reply into the store, on a goroutine of its own.
-type download struct {
+// Download moves one origin reply into the store, on a goroutine of its own.
+type Download struct {
 	ctx       context.Context // at.cancel ends it
-	fetcher   fetcher
+	source    Source
 	fill      *fill
 	at        cursor
 	reply     *origin.Reply
@@ -37,14 +35,15 @@ type download struct {
 }
 
 // connect gives the download its reply.
-func (d *download) connect(reply *origin.Reply, writer *store.Writer) {
+func (d *Download) connect(reply *origin.Reply, writer *store.Writer) {
 	d.reply, d.writer = reply, writer
 	d.fill.update(func() { d.at.buf, d.at.began, d.at.heard = newPartBuffer(), time.Now(), time.Now() })
 }
 
-func (d *download) unread() bool { return d.fill.unread(&d.at) }
+func (d *Download) unread() bool { return d.fill.unread(&d.at) }
 
-func (d *download) run() {
+// Run returns when the download has ended.
+func (d *Download) Run() {
 	var err error
 	if d.reply == nil {
 		err = d.dial()
@@ -60,27 +59,30 @@ func (d *download) run() {
 	}
 	meta, kept := d.fill.object.Meta(), d.completed && !d.fill.object.Removed()
 	d.fill.object.Release()
-	if kept && d.fetcher.onStored != nil {
-		d.fetcher.onStored(Stored{Key: d.fetcher.key.Key, Header: d.fetcher.sent.Header(), Size: meta.Size})
+	if kept {
+		d.source.reportStored(meta)
 	}
 }
 
 // dial asks for missing parts. It leaves reply nil if there is nothing to do.
-func (d *download) dial() error {
+func (d *Download) dial() error {
 	object := d.fill.object
-	reply, err := d.fetcher.fetchMore(d.ctx, object.Meta(), d.at.span)
+	reply, err := d.source.fetchMore(d.ctx, object.Meta(), d.at.span)
 	if err != nil {
 		return err
 	}
-	if reply.Span != d.at.span && !d.fill.becomeWhole(&d.at) {
-		reply.Close()
-		return nil
+	if reply.Span != d.at.span {
+		needed := d.fill.becomeWhole(&d.at)
+		if !needed {
+			reply.Close()
+			return nil
+		}
 	}
 	d.connect(reply, object.Writer(d.at.span))
 	return nil
 }
 
-func (d *download) transfer() error {
+func (d *Download) transfer() error {
 	defer d.reply.Close()
 	// A flight's reply has the flight's context.
 	d.reply.Body.YieldWhen(d.unread)
@@ -88,7 +90,8 @@ func (d *download) transfer() error {
 	_, err := io.CopyN(io.Discard, d.reply.Body, d.at.span.Start-d.reply.Span.Start)
 	for err == nil && d.at.base < d.at.span.End {
 		var pause bool
-		if pause, err = d.fill.next(&d.at); pause {
+		pause, err = d.fill.next(&d.at)
+		if pause {
 			err = d.pause()
 		} else if err == nil {
 			err = d.transferPart()
@@ -104,7 +107,7 @@ func (d *download) transfer() error {
 }
 
 // pause returns when it is worth asking the fill again.
-func (d *download) pause() error {
+func (d *Download) pause() error {
 	select {
 	case <-d.at.resume:
 	case <-time.After(time.Second):
@@ -120,7 +123,7 @@ func (d *download) pause() error {
 
 // transferPart shows readers each piece as it arrives, except the last of the part,
 // which they get from the store. So whoever has had all of an object finds it stored.
-func (d *download) transferPart() error {
+func (d *Download) transferPart() error {
 	object := d.fill.object
 	part := d.at.buf[:min(store.PartSize, d.at.span.End-d.at.base)]
 	filled := 0
@@ -151,7 +154,7 @@ func (d *download) transferPart() error {
 }
 
 // finish ends an object that came without a length.
-func (d *download) finish(last []byte) error {
+func (d *Download) finish(last []byte) error {
 	if err := d.writer.Finish(last); err != nil {
 		return d.storeFailed(err)
 	}
@@ -160,18 +163,18 @@ func (d *download) finish(last []byte) error {
 	return nil
 }
 
-func (d *download) storeFailed(err error) error {
-	d.fetcher.logStoreError(err)
+func (d *Download) storeFailed(err error) error {
+	d.source.LogStoreError(err)
 	if meta := d.fill.object.Meta(); meta.Size == httpcache.UnknownSize && errors.Is(err, store.ErrNoSpace) && !errors.Is(err, store.ErrUnproven) {
 		// Each further attempt would empty the cache on the way to the same end.
-		d.fetcher.ns.remember(d.fetcher.key, negativeEntry{tooLarge: true, epoch: meta.Epoch}, tooLargeTTL)
+		d.fill.table.onTooLarge(d.source.Key, meta.Epoch)
 	}
 	return errUnshared
 }
 
 // cleanUpAfter keeps what a later download can add to, and removes anything else. It
 // returns what the readers are to make of err.
-func (d *download) cleanUpAfter(err error) error {
+func (d *Download) cleanUpAfter(err error) error {
 	object := d.fill.object
 	void := errors.Is(err, errChanged) || errors.Is(err, errUnshared) || errors.Is(err, store.ErrPurged)
 	if void || !object.Complete() && !object.Meta().Resumable() {
@@ -185,7 +188,7 @@ func (d *download) cleanUpAfter(err error) error {
 	case d.waited, d.ctx.Err() != nil, errors.Is(err, errDropped), errors.Is(err, origin.ErrYielded):
 		return errDropped
 	case d.reply != nil:
-		d.fetcher.reportCut(d.reply, err)
+		d.source.reportCut(d.reply, err)
 	}
 	return err
 }
