@@ -24,7 +24,8 @@ func (q *request) lookUp() step {
 	}
 	defer object.Release()
 	uses := q.fetcher.uses(at, object.Meta(), q.now)
-	if uses.Fresh && (object.Complete() || !q.cache.Namespace.inFlight(at.key)) {
+	if uses.Fresh && (object.Complete() || !q.cache.Namespace.inFlight(at.key, object)) {
+		q.confirmIfDue(at, object)
 		return q.read(object, Hit, false)
 	}
 	q.alone = q.cache.config.ForOneVisitor(copyOf(object.Meta()))

@@ -29,10 +29,10 @@ type flight struct {
 
 // inFlight reports whether a flight may be between creating an object and starting
 // its download. A request that saw such an object would fetch its bytes again.
-func (ns *Namespace) inFlight(key store.Key) bool {
+func (ns *Namespace) inFlight(key store.Key, object *store.Object) bool {
 	ns.mu.Lock()
 	defer ns.mu.Unlock()
-	return ns.flights[key] != nil
+	return ns.flights[key] != nil && ns.flights[key].old != object
 }
 
 // join adds a waiter to the flight for a place, or starts one. The caller must leave it.

@@ -146,3 +146,14 @@ func (r *Rules) DoubtedUses(c Copy, now time.Time) Uses {
 	}
 	return Uses{IfError: r.Uses(c, now).IfError}
 }
+
+// DueForConfirming reports a copy that has gone unconfirmed for as long as its object was old
+// when last confirmed, and for a minute. Most files that are deleted are new.
+func (r *Rules) DueForConfirming(c Copy, now time.Time) bool {
+	unconfirmed := now.Sub(c.Checked)
+	if r.ForceTTL > 0 || unconfirmed < time.Minute || c.Header.Status() != http.StatusOK {
+		return false
+	}
+	modified, err := http.ParseTime(c.Header.Get("Last-Modified"))
+	return err == nil && unconfirmed >= c.Checked.Sub(modified)
+}
