@@ -28,3 +28,15 @@ func TestOpensAFolderOfFormatOne(t *testing.T) {
 		e.must(os.CopyFS(e.dir, os.DirFS("testdata/folder-v1")))
 	})
 }
+
+// testdata/folder-v1-site was written by the first release that had site. Never regenerate it.
+func TestOpensASitesFolderOfFormatOne(t *testing.T) {
+	onSite(t, func(e *edge, s *webSite) {
+		failure := s.answer(503)
+		e.get("/about/", "Accept", browserAccept).is(200, "HIT", []byte("page 200 0")).has("X-Other", "1")
+		e.get("/old").is(301, "HIT", []byte("page 301 1")).has("Location", "http://example.com/about/")
+		e.get("/site.css", "Accept-Encoding", "br").is(200, "HIT", []byte("page 200 2")).has("Content-Encoding", "br")
+		e.get("/hello").is(200, "HIT", []byte("page 200 3"))
+		e.get("/hello", "Accept-Language", "sv").is(503, "BYPASS", failure) // its copy is not the origin's answer for sv
+	}, func(e *edge) { e.must(os.CopyFS(e.dir, os.DirFS("testdata/folder-v1-site"))) })
+}
