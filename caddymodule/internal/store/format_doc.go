@@ -1,8 +1,8 @@
 // Version 1 of the store's format. Every later release opens it, which a test of package
 // cache holds with testdata/folder-v1. An incompatible format gets a new top folder.
 //
-// The folder is locked with flock(2). The store creates and deletes only v1/purges,
-// v1/purges.new, and regular files that have an object's name and lie in the folder named
+// The folder is locked with flock(2). The store creates and deletes only v1/purges, its
+// drafts, and regular files that have an object's name and lie in the folder named
 // for its first digit. There is no index file: at start-up the index is rebuilt from
 // names, sizes and times, and requests open files by name meanwhile.
 //

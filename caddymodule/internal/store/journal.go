@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/google/renameio/v2"
 	"go.uber.org/zap"
 
 	"github.com/geoedge/geoedge/caddymodule/internal/durable"
@@ -73,7 +74,10 @@ func (s *Store) commitPurges(upTo Epoch) error {
 	if closed {
 		return ErrClosed
 	}
-	if j.broken || writeSynced(s.journalPath(), os.O_APPEND, appendPurges(nil, unwritten)) != nil {
+	if !j.broken {
+		j.broken = appendSynced(s.journalPath(), appendPurges(nil, unwritten)) != nil
+	}
+	if j.broken {
 		return s.rewriteJournal()
 	}
 	j.synced = epoch
@@ -93,7 +97,8 @@ func (s *Store) rewriteJournal() error {
 	s.mu.Unlock()
 	text := appendPurges(appendLine(nil, lineEpoch, purge{epoch: epoch}), unswept)
 	err := s.replaceJournal(text)
-	if s.journal.broken = err != nil; err == nil {
+	s.journal.broken = err != nil
+	if err == nil {
 		s.journal.synced = epoch
 	}
 	return err
@@ -104,17 +109,14 @@ func (s *Store) replaceJournal(text []byte) error {
 	if err := durable.MakeFolder(filepath.Dir(path)); err != nil {
 		return err
 	}
-	if err := writeSynced(path+".new", os.O_CREATE|os.O_TRUNC, text); err != nil {
-		return err
-	}
-	if err := os.Rename(path+".new", path); err != nil {
+	if err := renameio.WriteFile(path, text, 0o600, renameio.WithTempDir(filepath.Dir(path))); err != nil {
 		return err
 	}
 	return durable.SyncFolder(filepath.Dir(path))
 }
 
-func writeSynced(path string, flag int, text []byte) error {
-	file, err := openFile(path, os.O_WRONLY|flag)
+func appendSynced(path string, text []byte) error {
+	file, err := openFile(path, os.O_WRONLY|os.O_APPEND)
 	if err != nil {
 		return err
 	}

@@ -122,17 +122,12 @@ func TestPurgeThatCannotBeRecordedStillHides(t *testing.T) {
 	f := openFolder(t, t.TempDir(), roomy)
 	f.put(keyOf("/user/a"), 100)
 	f.stopJanitor()
-	obstacles := []string{f.journalPath(), f.journalPath() + ".new"}
 	f.must(os.Remove(f.journalPath()))
-	for _, path := range obstacles {
-		f.must(os.Mkdir(path, 0o700))
-	}
+	f.must(os.Mkdir(f.journalPath(), 0o700))
 	if err := f.Purge(Target{Namespace: "test", Path: "/user/", Prefix: true}); err == nil || f.has(keyOf("/user/a")) {
 		t.Fatalf("the purge gave %v, or did not hide the object", err)
 	}
-	for _, path := range obstacles {
-		f.must(os.Remove(path))
-	}
+	f.must(os.Remove(f.journalPath()))
 	f.must(f.Purge(Target{Namespace: "test", Path: "/b"}))
 	if journal, _ := os.ReadFile(f.journalPath()); !strings.Contains(string(journal), `"/user/"`) {
 		t.Errorf("the next purge did not record the failed one: %q", journal)

@@ -6,10 +6,11 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/google/renameio/v2/maybe"
 
 	"github.com/geoedge/geoedge/plugin/internal/config"
 	"github.com/geoedge/geoedge/plugin/internal/measure"
@@ -116,7 +117,7 @@ func (m *measuring) save() int {
 	}
 	data, err := m.learner.Export()
 	if err == nil {
-		err = replaceFile(m.file, data)
+		err = maybe.WriteFile(m.file, data, 0o600)
 	}
 	if err == nil {
 		m.saved, m.size = changes, len(data)
@@ -125,22 +126,6 @@ func (m *measuring) save() int {
 	}
 	m.failing = err != nil
 	return m.size
-}
-
-// replaceFile leaves either the old content or the new, with mode 0600.
-func replaceFile(path string, data []byte) error {
-	f, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*.tmp")
-	if err != nil {
-		return err
-	}
-	_, err = f.Write(data)
-	if err = errors.Join(err, f.Sync(), f.Close()); err == nil {
-		err = os.Rename(f.Name(), path)
-	}
-	if err != nil {
-		_ = os.Remove(f.Name()) // The first error is the one to tell.
-	}
-	return err
 }
 
 // learn runs until ctx ends, and saves what was learned before it returns.

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/google/renameio/v2/maybe"
 )
 
 // ownPatterns matches all that any run may have written for a server. Other files are left alone.
@@ -93,16 +95,7 @@ func (f folder) write(file File) error {
 	if err := makeFolder(filepath.Dir(path)); err != nil {
 		return err
 	}
-	temporary, err := os.CreateTemp(filepath.Dir(path), ".new-") // with mode 0600
-	if err != nil {
-		return err
-	}
-	defer os.Remove(temporary.Name())
-	_, err = temporary.WriteString(file.Content)
-	if err := errors.Join(err, temporary.Close()); err != nil {
-		return err
-	}
-	return os.Rename(temporary.Name(), path)
+	return maybe.WriteFile(path, []byte(file.Content), 0o600)
 }
 
 // makeFolder sets modes whatever the umask is, since a copy may carry them to a server's / and /etc.
