@@ -94,7 +94,8 @@ type match struct {
 // take moves the queue's answers here, and forgets what is old.
 func (r *recent) take(q *queue, now time.Duration) {
 	var lost bool
-	if r.drained, lost = q.drain(r.drained[:0]); lost {
+	r.drained, lost = q.drain(r.drained[:0])
+	if lost {
 		r.gapUntil = now
 	}
 	for _, a := range r.drained {

@@ -160,12 +160,12 @@ func TestMemoryIsBounded(t *testing.T) {
 
 func TestTheQueueLosesNothingUnnoticed(t *testing.T) {
 	const writers, each = 4, queueSize / 4
-	var q queue
+	q := queue{answers: make(chan answer, queueSize)}
 	var wg sync.WaitGroup
 	for writer := range writers {
 		wg.Go(func() {
 			for i := range each {
-				q.put(SystemClock(), key(writer*each+i), netip.Addr{}, nil)
+				q.put(answer{key: key(writer*each + i)})
 			}
 		})
 	}

@@ -4,7 +4,7 @@
 // address passes between them. Time joins the two: a resolver asks because a viewer is about to
 // connect, so a lone connection just after an answer is taken to be that viewer's.
 //
-// Queries put their answers in a queue and read an immutable index, and so take no lock. All the
+// Queries put their answers in a queue and read an immutable index, and so never wait for learning. All the
 // rest happens under the Learner's mutex. The package has no goroutine, and no clock of its own.
 package measure
 
@@ -69,6 +69,7 @@ func New(config Config) *Learner {
 	l := &Learner{
 		config:    config,
 		began:     config.Clock(),
+		queue:     queue{answers: make(chan answer, queueSize)},
 		reporting: make([]atomic.Bool, len(config.Edges)),
 		recent:    recent{edges: make([]edgeLog, len(config.Edges))},
 		networks:  map[key]*network{},
@@ -133,7 +134,7 @@ func (l *Learner) learnFrom(a *answer, matches []match, plan *steer.Plan, now ti
 func (l *Learner) Waiting() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return !l.queue.empty() || l.recent.settled < len(l.recent.answers)
+	return len(l.queue.answers) > 0 || l.recent.settled < len(l.recent.answers)
 }
 
 // network returns a key's network. A new one may take the place of that with the oldest samples.

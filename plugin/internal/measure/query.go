@@ -26,7 +26,7 @@ func (l *Learner) Answer(choice *steer.Choice, table *steer.Table, client *steer
 	if qtype == steer.HTTPS { // Its edges are tried in order, so a connection to another is a stranger's.
 		edges = edges[:min(len(edges), 1)]
 	}
-	l.queue.put(l.config.Clock, k, addr, edges)
+	l.queue.put(answer{l.config.Clock(), k, addr, edges})
 }
 
 // Preview corrects a choice as Answer would, but remembers nothing and spends no trial.
