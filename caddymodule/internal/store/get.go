@@ -26,8 +26,8 @@ func (s *Store) Glance(key Key, now time.Time) *Object {
 }
 
 func (s *Store) get(key Key, r request) *Object {
-	o, todo := s.open(key.id(), r)
-	if !o.holds(key) {
+	o, todo := s.openKey(key, r)
+	if o == nil {
 		s.noteMiss(key, r.visit)
 		return nil
 	}
@@ -48,19 +48,18 @@ func (s *Store) get(key Key, r request) *Object {
 
 // Peek is Get without counting as a request.
 func (s *Store) Peek(key Key) *Object {
-	if o, _ := s.open(key.id(), noRequest); o.holds(key) {
-		return o
-	}
-	return nil
+	o, _ := s.openKey(key, noRequest)
+	return o
 }
 
-// holds releases an object that only has the key's hash.
-func (o *Object) holds(key Key) bool {
+// openKey passes over an object that only has the key's hash.
+func (s *Store) openKey(key Key, r request) (*Object, chore) {
+	o, todo := s.open(key.id(), r)
 	if o != nil && o.Meta().Key != key {
 		o.Release()
-		return false
+		return nil, noChore
 	}
-	return o != nil
+	return o, todo
 }
 
 // Variants returns the objects of a path, with any query. Until the index is
@@ -70,7 +69,8 @@ func (s *Store) Variants(namespace, path string) []*Object {
 	ids := s.list(func(e *entry) bool { return e.id.path == plain.path && e.id != plain })
 	var found []*Object
 	for _, n := range append([]id{plain}, ids...) {
-		if o, _ := s.open(n, noRequest); o != nil {
+		o, _ := s.open(n, noRequest)
+		if o != nil {
 			found = append(found, o)
 		}
 	}
@@ -117,7 +117,8 @@ func (s *Store) recordLiveUse(o *Object, r request) chore {
 		return noChore
 	case o.InMemory() && o.counted.Load() == r.at:
 		// It is popular, and was counted within this second: not worth a wait.
-		if !s.mu.TryLock() {
+		locked := s.mu.TryLock()
+		if !locked {
 			return noChore
 		}
 	default:
@@ -131,8 +132,8 @@ func (s *Store) recordLiveUse(o *Object, r request) chore {
 	o.counted.Store(r.at)
 	o.heat = min(o.heat+1, maxUses)
 	todo := s.recordUse(e, r, o.refs.Load() == 1)
-	if todo == noChore && !o.InMemory() && s.mayAdmit(e) {
-		return chorePromote
+	if todo == noChore && !o.InMemory() {
+		return s.askForMemory(e)
 	}
 	return todo
 }
@@ -145,7 +146,8 @@ func elapsed(then, now uint32) time.Duration {
 
 // open returns the object named n unless it is purged.
 func (s *Store) open(n id, r request) (o *Object, todo chore) {
-	if o = s.retainLive(n); o != nil {
+	o = s.retainLive(n)
+	if o != nil {
 		todo = s.recordLiveUse(o, r)
 	} else {
 		o, todo = s.load(n, r)
@@ -161,12 +163,16 @@ func (s *Store) open(n id, r request) (o *Object, todo chore) {
 // load opens a file, which the scan need not have reached.
 func (s *Store) load(n id, r request) (*Object, chore) {
 	defer s.lockName(n).Unlock()
-	if o := s.retainLive(n); o != nil {
-		return o, s.recordLiveUse(o, r)
+	live := s.retainLive(n)
+	if live != nil {
+		return live, s.recordLiveUse(live, r)
 	}
 	defer s.beginIO(n).end()
-	if s.closed.Load() || !isClosed(s.scanned) && !s.adopt(n) {
+	if s.closed.Load() {
 		return nil, noChore
+	}
+	if !isClosed(s.scanned) {
+		s.adopt(n)
 	}
 	e, todo := s.useEntry(n, r)
 	if e.id != n {
@@ -178,7 +184,6 @@ func (s *Store) load(n id, r request) (*Object, chore) {
 		return nil, noChore
 	}
 	o.charge, o.excess, o.heat = e.size, max(0, e.size-o.footprint(o.held)), 1
-	o.verified.Store(uint64(e.verified))
 	s.enliven(o)
 	return o, todo
 }
@@ -195,8 +200,8 @@ func (s *Store) useEntry(n id, r request) (entry, chore) {
 		return *e, noChore
 	}
 	todo := s.recordUse(e, r, true)
-	if todo == noChore && s.mayAdmit(e) {
-		todo = chorePromote
+	if todo == noChore {
+		todo = s.askForMemory(e)
 	}
 	return *e, todo
 }
@@ -218,7 +223,8 @@ var errUnfinished = errors.New("an unfinished download that cannot be resumed")
 
 func (s *Store) readObject(n id, size int64) (*Object, error) {
 	if size <= int64(len(smallFile{})) {
-		if o := s.readSmall(n); o != nil {
+		o := s.readSmall(n)
+		if o != nil {
 			return o, nil
 		}
 	}
@@ -280,7 +286,8 @@ func readHeader(file io.ReaderAt) (*Meta, int64, error) {
 	}
 	if length > len(b) {
 		b = make([]byte, length)
-		if read, err = file.ReadAt(b, 0); err != nil && !errors.Is(err, io.EOF) {
+		read, err = file.ReadAt(b, 0)
+		if err != nil && !errors.Is(err, io.EOF) {
 			return nil, 0, err
 		}
 	}
@@ -295,7 +302,8 @@ func (o *Object) readTable(size int64) error {
 		return err
 	}
 	for i := range o.sums {
-		if o.sums[i] = binary.LittleEndian.Uint32(table[i*sumLen:]); o.sums[i] != 0 {
+		o.sums[i] = binary.LittleEndian.Uint32(table[i*sumLen:])
+		if o.sums[i] != 0 {
 			o.present++
 		}
 	}

@@ -33,7 +33,6 @@ const (
 type entry struct {
 	id         id
 	size       int64  // charged against max_size; zero in a free slot
-	verified   stamp  // the state of the file when all its parts last checked out
 	used       uint32 // Unix time of the last request
 	touched    uint32 // the time of use that the file's mtime records
 	prev, next slot
@@ -153,12 +152,14 @@ func (x *index) smallIsFull(more int64) bool {
 // bytes on probation, the main queue gives up only the small one's share.
 func (x *index) victim(busy func(id) bool, probation int64) (id, bool) {
 	if x.smallIsFull(probation) {
-		if n, ok := x.victimIn(smallQueue, busy); ok || probation > 0 && x.smallIsFull(probation) {
+		n, ok := x.victimIn(smallQueue, busy)
+		if ok || probation > 0 && x.smallIsFull(probation) {
 			return n, ok
 		}
 	}
 	for _, queue := range [...]slot{mainQueue, smallQueue, mainQueue} {
-		if n, ok := x.victimIn(queue, busy); ok {
+		n, ok := x.victimIn(queue, busy)
+		if ok {
 			return n, true
 		}
 	}

@@ -66,7 +66,8 @@ func (s *Store) tidy() {
 	now := time.Now()
 	inactive := func(e *entry) bool { return s.inactive(e, unixTime(now)) }
 	for _, n := range s.list(inactive) {
-		if _, ok := s.evict(n, inactive); !ok || isClosed(s.stop) {
+		_, ok := s.evict(n, inactive)
+		if !ok || isClosed(s.stop) {
 			break
 		}
 	}
@@ -165,15 +166,12 @@ func (s *Store) scanShard(shard string) error {
 }
 
 // adopt enters n's file in the index, if it has one. The name must be locked.
-func (s *Store) adopt(n id) (listed bool) {
+func (s *Store) adopt(n id) {
 	info, err := os.Lstat(s.path(n))
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.index.get(n) != nil {
-		return true
-	}
-	if _, stuck := s.stuck[n]; stuck || err != nil || !info.Mode().IsRegular() {
-		return false
+	if _, stuck := s.stuck[n]; stuck || s.index.get(n) != nil || err != nil || !info.Mode().IsRegular() {
+		return
 	}
 	used := unixTime(info.ModTime())
 	e := entry{id: n, size: diskUsage(info) + nameOverhead, used: used, touched: used, queue: mainQueue}
@@ -185,5 +183,4 @@ func (s *Store) adopt(n id) (listed bool) {
 	if len(s.index.slots) >= writableAfter {
 		s.allowWrites()
 	}
-	return true
 }

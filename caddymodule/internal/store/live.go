@@ -51,13 +51,15 @@ func (s *Store) enliven(o *Object) {
 
 // Retain adds a user to an object that the caller is using.
 func (o *Object) Retain() {
-	if o.refs.Add(1) == 1 {
+	first := o.refs.Add(1) == 1
+	if first {
 		o.store.pinned.Add(o.charge)
 	}
 }
 
 func (o *Object) endUse() (last bool) {
-	if last = o.refs.Add(-1) == 0; last {
+	last = o.refs.Add(-1) == 0
+	if last {
 		o.store.pinned.Add(-o.charge)
 	}
 	return last
@@ -66,11 +68,13 @@ func (o *Object) endUse() (last bool) {
 // Release ends one use, begun by Get, Create or Retain.
 func (o *Object) Release() {
 	s, shard := o.store, o.store.liveShard(o.id)
-	if o.releaseResident(shard) {
+	released := o.releaseResident(shard)
+	if released {
 		return
 	}
 	shard.Lock()
-	if !o.endUse() {
+	last := o.endUse()
+	if !last {
 		shard.Unlock()
 		return
 	}
@@ -119,22 +123,23 @@ func (s *Store) unlistLive(n id) (inUse bool) {
 	}
 	delete(shard.objects, n)
 	o.removed.Store(true)
-	if inUse = o.refs.Load() > 0; !inUse {
+	inUse = o.refs.Load() > 0
+	if !inUse {
 		s.memory.drop(o)
 	}
 	return inUse
 }
 
 // dropIfUnused takes an object out of memory. The store must be locked.
-func (s *Store) dropIfUnused(o *Object) bool {
+func (s *Store) dropIfUnused(o *Object) {
 	shard := s.liveShard(o.id)
 	shard.Lock()
 	defer shard.Unlock()
 	if o.refs.Load() > 0 {
-		return false
+		return
 	}
-	if s.memory.drop(o); !o.removed.Load() {
+	s.memory.drop(o)
+	if !o.removed.Load() {
 		delete(shard.objects, o.id)
 	}
-	return true
 }

@@ -34,18 +34,21 @@ func (m *memory) drop(o *Object) {
 	}
 }
 
-// mayAdmit says whether it is an object's turn to move into memory. It goes by the disk
-// that the object takes, which is a little more than its cost there.
-func (s *Store) mayAdmit(e *entry) bool {
+// askForMemory returns chorePromote if it is an object's turn to move there. It goes by the disk
+// that the object takes, which is a little more than its cost in memory.
+func (s *Store) askForMemory(e *entry) chore {
 	m := &s.memory
 	if e.uses < 2 || e.size-2*blockSize > s.limits.Memory/memoryShare {
-		return false
+		return noChore
 	}
 	if m.bytes+e.size <= s.limits.Memory {
-		return true
+		return chorePromote
 	}
-	m.refusals++
-	return m.refusals%admitEvery == 0
+	m.refusals = (m.refusals + 1) % admitEvery
+	if m.refusals == 0 {
+		return chorePromote
+	}
+	return noChore
 }
 
 // admit takes the room in memory for an object, if it can be had.
@@ -53,11 +56,14 @@ func (s *Store) admit(o *Object) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	cost := o.memoryCost()
-	if o.InMemory() || cost > s.limits.Memory/memoryShare || !s.makeMemoryRoom(cost) {
+	if o.InMemory() || cost > s.limits.Memory/memoryShare {
 		return false
 	}
-	s.memory.bytes += cost
-	return true
+	fits := s.makeMemoryRoom(cost)
+	if fits {
+		s.memory.bytes += cost
+	}
+	return fits
 }
 
 // makeMemoryRoom passes over objects in use, since dropping them frees nothing.
@@ -69,9 +75,11 @@ func (s *Store) makeMemoryRoom(cost int64) bool {
 			break
 		}
 		o, _ := oldest.Value.(*Object)
-		if o.heat > 0 || !s.dropIfUnused(o) {
-			o.heat -= min(1, o.heat)
-			m.ring.MoveToBack(oldest)
+		m.ring.MoveToBack(oldest)
+		if o.heat > 0 {
+			o.heat--
+		} else {
+			s.dropIfUnused(o)
 		}
 	}
 	return m.bytes+cost <= s.limits.Memory
@@ -80,11 +88,16 @@ func (s *Store) makeMemoryRoom(cost int64) bool {
 // promote reads an object into memory, if that admits it.
 func (o *Object) promote() {
 	s := o.store
-	if !o.Complete() || o.Meta().Size > maxResident || !o.checking.CompareAndSwap(false, true) {
+	if !o.Complete() || o.Meta().Size > maxResident {
 		return
 	}
-	defer o.checking.Store(false)
-	if !s.admit(o) {
+	underWay := o.promoting.Swap(true)
+	if underWay {
+		return
+	}
+	defer o.promoting.Store(false)
+	admitted := s.admit(o)
+	if !admitted {
 		return
 	}
 	body := make([]byte, o.Meta().Size)
@@ -92,7 +105,7 @@ func (o *Object) promote() {
 	if borrowed := o.Body(); borrowed != nil {
 		copy(body, borrowed)
 	} else {
-		err = o.readParts(o.file, body, 0)
+		err = o.readParts(body, 0)
 	}
 	s.mu.Lock()
 	if err == nil {

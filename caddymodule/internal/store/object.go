@@ -34,9 +34,8 @@ type Object struct {
 	held    int        // parts present or reserved, under growing
 	excess  int64      // disk that no part explains, as when a crash lost the end of the table
 
-	checking atomic.Bool   // being read whole, for memory or for sendfile
-	verified atomic.Uint64 // as in its entry
-	counted  atomic.Uint32 // the time of the last request that the index knows of
+	promoting atomic.Bool   // being read into memory
+	counted   atomic.Uint32 // the time of the last request that the index knows of
 
 	// Changed under its live shard's lock, for which sharing it will do in the case of refs.
 	refs     atomic.Int32
@@ -68,7 +67,9 @@ func (o *Object) Body() []byte {
 func (o *Object) InMemory() bool { return o.inMemory.Load() }
 
 // Has reports whether the part that holds an offset is present.
-func (o *Object) Has(offset int64) bool { return o.Complete() || o.sum(int(offset/PartSize)) != 0 }
+func (o *Object) Has(offset int64) bool {
+	return o.Complete() || offset < MaxObject && o.sum(int(offset/PartSize)) != 0
+}
 
 // FirstMissing returns the first offset in span whose part is missing, or span.End.
 func (o *Object) FirstMissing(span httpcache.Span) int64 {
@@ -107,7 +108,7 @@ func (o *Object) Read(at int64, buf *[PartSize]byte) ([]byte, error) {
 	data := buf[:o.partLen(start)]
 	if body := o.Body(); body != nil {
 		copy(data, body[start:])
-	} else if err := o.readParts(o.file, data, start); err != nil {
+	} else if err := o.readParts(data, start); err != nil {
 		return nil, o.readFailed(err)
 	}
 	return data[min(at-start, int64(len(data))):], nil
@@ -121,8 +122,8 @@ func (o *Object) partLen(start int64) int64 {
 }
 
 // readParts fills data with whole parts, from start on, and checks them.
-func (o *Object) readParts(file *os.File, data []byte, start int64) error {
-	if err := o.readAt(file, data, start); err != nil {
+func (o *Object) readParts(data []byte, start int64) error {
+	if err := o.readAt(data, start); err != nil {
 		return err
 	}
 	for part := int(start / PartSize); len(data) > 0; part++ {
@@ -135,9 +136,9 @@ func (o *Object) readParts(file *os.File, data []byte, start int64) error {
 	return nil
 }
 
-func (o *Object) readAt(file *os.File, data []byte, start int64) error {
+func (o *Object) readAt(data []byte, start int64) error {
 	defer o.store.beginIO(o.id).end()
-	_, err := file.ReadAt(data, o.bodyAt+start)
+	_, err := o.file.ReadAt(data, o.bodyAt+start)
 	switch {
 	case err == nil:
 		return nil
@@ -185,15 +186,6 @@ func (o *Object) Remove() {
 
 // Removed reports whether the object has been deleted or replaced.
 func (o *Object) Removed() bool { return o.removed.Load() || o.store.closed.Load() }
-
-// reopen gives a descriptor of its own for the object's file.
-func (o *Object) reopen(flag int) (*os.File, error) {
-	defer o.store.lockName(o.id).Unlock()
-	if o.Removed() {
-		return nil, os.ErrNotExist
-	}
-	return openFile(o.store.path(o.id), flag)
-}
 
 // Refresh records a revalidation. If the file cannot take it, the object is removed.
 // If the process is only short of something, the file stays as it was, and so expired.

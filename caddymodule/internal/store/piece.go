@@ -33,13 +33,23 @@ func (o *Object) ReadPieces(at int64, buf []byte, known *Pieces) ([]byte, error)
 	var err error
 	if known.end != part+PartSize || o.Body() != nil {
 		err = o.learnPieces(part, known, data, start)
-	} else if err = o.readAt(o.file, data, start); err == nil && !known.match(data, start-part) {
-		err = fmt.Errorf("%w: part %d has changed", ErrDamaged, part/PartSize)
+	} else {
+		err = o.readKnownPieces(known, data, start)
 	}
 	if err != nil {
 		return nil, o.readFailed(err)
 	}
 	return data[min(at-start, int64(len(data))):], nil
+}
+
+func (o *Object) readKnownPieces(known *Pieces, data []byte, start int64) error {
+	if err := o.readAt(data, start); err != nil {
+		return err
+	}
+	if !known.match(data, start%PartSize) {
+		return fmt.Errorf("%w: part %d has changed", ErrDamaged, start/PartSize)
+	}
+	return nil
 }
 
 // learnPieces checks a part, and fills data from start on.
@@ -53,7 +63,7 @@ func (o *Object) learnPieces(part int64, known *Pieces, data []byte, start int64
 	scratch, _ := scratchParts.Get().(*[PartSize]byte)
 	defer scratchParts.Put(scratch)
 	whole := scratch[:o.partLen(part)]
-	if err := o.readParts(o.file, whole, part); err != nil {
+	if err := o.readParts(whole, part); err != nil {
 		return err
 	}
 	copy(data, whole[start-part:])

@@ -37,7 +37,8 @@ func (s *Store) readSmall(n id) *Object {
 	length, err := unix.Read(fd, buf[:])
 	_ = unix.Close(fd)
 	o := &Object{store: s, id: n, borrowed: buf}
-	if err != nil || !o.takeWhole(buf[:length]) {
+	whole := err == nil && o.takeWhole(buf[:length])
+	if !whole {
 		s.giveBack(buf)
 		return nil
 	}
@@ -46,7 +47,10 @@ func (s *Store) readSmall(n id) *Object {
 
 func (o *Object) takeWhole(file []byte) bool {
 	meta, bodyAt, err := decodeHeader(file)
-	if err != nil || o.takeHeader(meta, bodyAt) != nil || partCount(meta.Size) != 1 || bodyAt+meta.Size+sumLen > int64(len(file)) {
+	if err == nil {
+		err = o.takeHeader(meta, bodyAt)
+	}
+	if err != nil || partCount(meta.Size) != 1 || bodyAt+meta.Size+sumLen > int64(len(file)) {
 		return false
 	}
 	body := file[bodyAt : bodyAt+meta.Size]

@@ -126,7 +126,8 @@ func (s *Store) reserve(o *Object, n, probation int64) error {
 
 // mustFree returns the bytes to evict before writing n, whatever max_size allows.
 func (s *Store) mustFree(n int64) int64 {
-	if <-s.writable; !isClosed(s.scanned) {
+	<-s.writable
+	if !isClosed(s.scanned) {
 		return n // the total is not known yet, so it must not grow
 	}
 	s.mu.Lock()
@@ -185,7 +186,11 @@ func (s *Store) evict(n id, due func(*entry) bool) (freed int64, ok bool) {
 		s.evictions++
 	}
 	s.mu.Unlock()
-	if freed == 0 || s.unlink(n) {
+	if freed == 0 {
+		return 0, true
+	}
+	unlinked := s.unlink(n)
+	if unlinked {
 		return freed, true
 	}
 	s.mu.Lock()
@@ -232,7 +237,9 @@ func (s *Store) unlist(n id) (size, refund int64, listed bool) {
 		return 0, 0, false
 	}
 	size = e.size
-	if s.index.remove(n); s.unlistLive(n) {
+	s.index.remove(n)
+	inUse := s.unlistLive(n)
+	if inUse {
 		return size, 0, true
 	}
 	return size, size, true

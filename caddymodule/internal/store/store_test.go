@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -183,31 +182,16 @@ func TestSmallBodyLastsAsLongAsItsUsers(t *testing.T) {
 	}
 }
 
-func TestVerifiedFileMustNotHaveChanged(t *testing.T) {
-	const size = 4 * PartSize
-	f, key := openFolder(t, t.TempDir(), roomy), keyOf("/a")
-	f.put(key, size)
-	o := f.Get(key, time.Now())
+func TestAnOffsetPastAnyObjectIsMissing(t *testing.T) {
+	f := openFolder(t, t.TempDir(), roomy)
+	meta := f.metaFor(keyOf("/a"), 2*PartSize)
+	f.must(f.write(meta, httpcache.Span{End: PartSize}))
+	o := f.Peek(meta.Key)
 	defer o.Release()
-	span := httpcache.Span{Start: 10, End: size}
-	if o.OpenVerified(httpcache.Span{End: 10}) != nil {
-		t.Fatal("a file was trusted before it was checked")
-	}
-	file, err := o.reopen(os.O_RDONLY)
-	f.must(err)
-	o.Retain()
-	o.check(file, stampOf(file))
-
-	v := o.OpenVerified(span)
-	if got, err := io.ReadAll(v); err != nil || !bytes.Equal(got, content(size)[10:]) {
-		t.Fatalf("the verified span has %d bytes, %v", len(got), err)
-	}
-	f.must(os.Truncate(f.path(o.id), size/2))
-	if o.OpenVerified(httpcache.Span{End: 10}) != nil {
-		t.Error("a changed file was trusted")
-	}
-	if err := v.Close(); !errors.Is(err, ErrDamaged) || !o.Removed() {
-		t.Errorf("a change during the transfer gave %v", err)
+	for _, part := range []int64{1 << 31, 1 << 32} { // in 32 bits, a negative number and zero
+		if o.Has(part * PartSize) {
+			t.Errorf("it has part %d", part)
+		}
 	}
 }
 

@@ -140,7 +140,8 @@ func (s *Store) metaOf(n id, live *Object) (*Meta, error) {
 // syncUnlinks makes sure that no deleted file comes back after a power cut.
 func (s *Store) syncUnlinks() error {
 	s.awaitNames()
-	if left := s.retryStuck(); left > 0 {
+	left := s.retryStuck()
+	if left > 0 {
 		return fmt.Errorf("%d files cannot be deleted", left)
 	}
 	if s.scanErr != nil {

@@ -70,14 +70,8 @@ func diskUsage(info fs.FileInfo) int64 {
 	return info.Size()
 }
 
-// stamp changes whenever a file does. Zero is no stamp.
-type stamp uint64
-
-func stampOf(file *os.File) stamp {
-	var stat unix.Stat_t
-	if err := unix.Fstat(int(file.Fd()), &stat); err != nil {
-		return 0
-	}
-	const mix = 0x9e3779b97f4a7c15
-	return stamp((uint64(stat.Ctim.Nano())*mix+uint64(stat.Size))*mix+stat.Ino) | 1
+// FreeBytes returns the room on the folder's file system, or 0 if that is unknown.
+func (s *Store) FreeBytes() int64 {
+	bytes, _ := freeSpace(s.dir)
+	return bytes
 }

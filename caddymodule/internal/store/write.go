@@ -45,7 +45,8 @@ func (s *Store) Create(meta *Meta, span httpcache.Span) (*Object, *Writer, error
 	w := o.Writer(span)
 	o.held, o.charge = w.step(), o.footprint(w.step())
 	e, probation := s.newEntry(o), int64(0)
-	if e.size = o.charge; !e.proven() {
+	e.size = o.charge
+	if !e.proven() {
 		probation = cmp.Or(w.rest(), e.size)
 	}
 	if err := s.reserve(o, e.size, probation); err != nil {
@@ -78,13 +79,15 @@ func (s *Store) publish(o *Object, header []byte, e entry) error {
 	if err != nil {
 		return err
 	}
-	if !s.unlink(o.id) {
+	unlinked := s.unlink(o.id)
+	if !unlinked {
 		return errors.New("the old copy cannot be deleted")
 	}
 	if o.file, err = s.createFile(o.id); err != nil {
 		return err
 	}
-	if _, err = o.file.WriteAt(header, 0); err == nil {
+	_, err = o.file.WriteAt(header, 0)
+	if err == nil {
 		err = s.enter(o, e)
 	}
 	if err != nil {
@@ -151,7 +154,7 @@ func (s *Store) createFile(n id) (*os.File, error) {
 
 // Writer returns a writer for the parts in span, which starts on a part boundary.
 func (o *Object) Writer(span httpcache.Span) *Writer {
-	first := partCount(span.Start)
+	first := partCount(min(span.Start, MaxObject))
 	return &Writer{object: o, next: first, recorded: first, end: partCount(min(span.End, MaxObject))}
 }
 
@@ -189,7 +192,8 @@ func (w *Writer) Write(data []byte) (completed bool, err error) {
 		}
 		completed = w.markPresent(partSum(data))
 	}
-	if w.next++; w.next-w.recorded >= tableStep || w.next == w.end {
+	w.next++
+	if w.next-w.recorded >= tableStep || w.next == w.end {
 		err = w.writeTable()
 	}
 	if completed {
