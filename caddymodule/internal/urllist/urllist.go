@@ -9,9 +9,8 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
-	"unicode"
 
-	textunicode "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
 
@@ -23,14 +22,14 @@ var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 // Read returns a list's URLs, one a line, each as Clean gives it. It skips empty lines
 // and # comments. Any bad line fails the whole list, so that nothing is half done.
 func Read(r io.Reader) ([]string, error) {
-	text, err := io.ReadAll(transform.NewReader(r, textunicode.BOMOverride(transform.Nop)))
+	text, err := io.ReadAll(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
 	if err != nil {
 		return nil, err
 	}
 	var urls []string
 	var faults []error
 	for i, line := range strings.Split(lineEnds.Replace(string(text)), "\n") {
-		if line = trim(line); strings.Trim(line, ",;") == "" || line[0] == '#' {
+		if trim(line) == "" {
 			continue
 		}
 		cleaned, err := Clean(line)
@@ -48,27 +47,21 @@ func Read(r io.Reader) ([]string, error) {
 	return urls, nil
 }
 
-func trim(s string) string {
-	const endOfFile = '\x1a' // DOS
-	return strings.TrimFunc(s, func(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) || r == endOfFile })
+// trim drops a fragment or a comment, and then padding and quotes.
+func trim(text string) string {
+	text, _, _ = strings.Cut(text, "#")
+	return strings.Trim(strings.TrimSpace(text), `"`)
 }
 
-var quotes = [][2]string{{`"`, `"`}, {"'", "'"}, {"<", ">"}, {"“", "”"}, {"‘", "’"}}
-
-func unquote(s string) string {
-	for _, pair := range quotes {
-		if inner, opens := strings.CutPrefix(s, pair[0]); opens && strings.HasSuffix(inner, pair[1]) {
-			return trim(strings.TrimSuffix(inner, pair[1]))
-		}
-	}
-	return s
-}
+// noPartOfURL finds what is not text, does not show, passes for a hyphen, or ends one URL or starts
+// the next. A purge of the wrong name would succeed, and leave the object where it is.
+var noPartOfURL = regexp.MustCompile(`[\pC\x{FFFD}"−]|[^\PZ ]|[^\P{Pd}-]| /| https?://`)
 
 // Clean returns a URL or a bare path in the form that a browser would send.
 func Clean(text string) (string, error) {
-	text = unquote(trim(text))
-	if err := checkCharacters(text); err != nil {
-		return "", fmt.Errorf("%+.200q %w", text, err)
+	text = trim(text)
+	if found := noPartOfURL.FindString(text); found != "" {
+		return "", fmt.Errorf("%+.200q has %+q; give one URL a line, in UTF-8, and percent-encode that if the name has it", text, found)
 	}
 	u, err := Parse(text)
 	if err != nil {
@@ -112,30 +105,4 @@ func Parse(text string) (*url.URL, error) {
 		return nil, fmt.Errorf("%+q is not a URL like https://media.example.org/a.jpg, or a path like /a.jpg", text)
 	}
 	return u, nil
-}
-
-var (
-	// A query may rightly hold a URL after a comma, but never a bare space before one.
-	secondColumn = regexp.MustCompile(`(?i)\t|"| /| https?://|^[^?]*[,;|]https?://|[,;]$`)
-	lineComment  = regexp.MustCompile(`\s#`)
-)
-
-// checkCharacters refuses what is more often an accident than part of a name. A purge of
-// the wrong name would succeed, and leave the object where it is.
-func checkCharacters(text string) error {
-	switch {
-	case strings.ContainsAny(text, "\x00\uFFFD"): // the second also matches invalid bytes
-		return errors.New("is not UTF-8, or UTF-16 with a byte-order mark; save the list as UTF-8")
-	case secondColumn.MatchString(text):
-		return errors.New("seems to have several columns; give one URL a line, and percent-encode what is part of it")
-	case lineComment.MatchString(text):
-		return errors.New("seems to end in a comment; put that on its own line, or write %23 for a # in the name")
-	}
-	for _, r := range text {
-		if r > unicode.MaxASCII && (r == '−' || unicode.In(r, unicode.Pd, unicode.Z, unicode.Cf)) {
-			return fmt.Errorf("has %U, which editors put for a plain hyphen or space, or for nothing; "+
-				"retype it, or write %s if the name has it", r, url.PathEscape(string(r)))
-		}
-	}
-	return nil
 }

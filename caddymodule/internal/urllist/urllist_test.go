@@ -19,13 +19,13 @@ func TestListsAsPeopleSaveThem(t *testing.T) {
 		"CRLF":             strings.ReplaceAll(plain, "\n", "\r\n"),
 		"CR":               strings.ReplaceAll(plain, "\n", "\r"),
 		"no last line end": strings.TrimSpace(plain),
-		"byte-order marks": "\ufeff" + strings.ReplaceAll(plain, "\n", "\n\ufeff"),
+		"byte-order mark":  "\ufeff" + plain,
 		"UTF-16LE":         utf16(unicode.LittleEndian),
 		"UTF-16BE":         utf16(unicode.BigEndian),
-		"padding":          "\n\t " + strings.ReplaceAll(plain, "\n", "\u00a0\t\n\n \u200b") + "\x1a",
-		"comments":         "# a list\n" + plain + "  # the end\n,,\n",
+		"padding":          "\n\t " + strings.ReplaceAll(plain, "\n", "\u00a0\t\n\n "),
+		"comments":         "# a list\n" + strings.ReplaceAll(plain, "\n", " # old\n") + "  # the end\n",
 		"letter case":      "HTTPS://Media.Example.ORG/a-1.png\n/my%20files/%C3%A9.png?w=1",
-		"as typed":         "<https://media.example.org/a-1.png#top>\n\"/my files/é.png?w=1\"",
+		"as typed":         "https://media.example.org/a-1.png#top\n\"/my files/é.png?w=1\"",
 	} {
 		if got, err := Read(strings.NewReader(list)); err != nil || !slices.Equal(got, strings.Fields(plain)) {
 			t.Errorf("%s: got %q, %v", name, got, err)
@@ -40,17 +40,16 @@ func TestBadLinesAreNamed(t *testing.T) {
 		"//media.example.org/a.png":             "is not a URL like",
 		"s3://bucket/a.png":                     "is not a URL like",
 		"https://u:hidden@example.org/a":        "user name or password",
-		"/a.png\t1234":                          "several columns",
-		"/a.png?w=1\t1234":                      "several columns",
-		"/a.png,":                               "several columns",
-		`"/a.png","1234"`:                       "several columns",
-		"/a.png /b.png":                         "several columns",
-		"https://a.example/a;https://b.example": "several columns",
-		"/a.png # old":                          "comment",
-		"/a−1.png":                              "U+2212",
-		"/a–1.png":                              "%E2%80%93",
-		"/a\u00a0b.png":                         "U+00A0",
-		"/caf\xe9.png":                          "not UTF-8",
+		"<https://media.example.org/a.png>":     "is not a URL like",
+		"/a.png\t1234":                          `has "\t"; give one URL a line`,
+		`"/a.png","1234"`:                       `has "\""`,
+		"/a.png /b.png":                         `has " /"`,
+		"https://a.example/a https://b.example": `has " https://"`,
+		"/a−1.png":                              `has "\u2212"`,
+		"/a–1.png":                              `has "\u2013"`,
+		"/a\u00a0b.png":                         `has "\u00a0"`,
+		"/a\u200bb.png":                         `has "\u200b"`,
+		"/caf\xe9.png":                          `has "\xe9"; give one URL a line, in UTF-8`,
 		"/100%.png":                             "%25",
 	} {
 		urls, err := Read(strings.NewReader("/fine.png\r\n" + line))
@@ -59,7 +58,7 @@ func TestBadLinesAreNamed(t *testing.T) {
 			t.Errorf("%q: got %q, %v; want an error on line 2 with %q", line, urls, err, want)
 		}
 	}
-	if _, err := Read(strings.NewReader("/\x00a\x00")); err == nil || !strings.Contains(err.Error(), "UTF-16") {
+	if _, err := Read(strings.NewReader("/\x00a\x00")); err == nil || !strings.Contains(err.Error(), "in UTF-8") {
 		t.Errorf("UTF-16 without a mark: got %v", err)
 	}
 	if _, err := Read(strings.NewReader(strings.Repeat("bad\n", 25))); err == nil || !strings.HasSuffix(err.Error(), "and 15 more lines") {
