@@ -40,6 +40,7 @@ var options = map[string]option{
 	"served_by":   textOption("NAME or off", func(h *Handler) *string { return &h.ServedBy }),
 	"origin_host": textOption("HOST", func(h *Handler) *string { return &h.OriginHost }),
 
+	"health_file":   textOption("PATH", func(h *Handler) *string { return &h.HealthFile }),
 	"health_object": textOption("PATH", func(h *Handler) *string { return &h.HealthObject }),
 
 	"max_size": valueOption("SIZE", func(h *Handler) **Size { return &h.MaxSize }),
@@ -120,7 +121,8 @@ func setS3(h *Handler, args []string) error {
 //	}
 func (h *Handler) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 	d.Next()
-	if h.Origins = d.RemainingArgs(); len(h.Origins) == 0 {
+	h.Origins = d.RemainingArgs()
+	if len(h.Origins) == 0 && !h.Pass {
 		return d.Err("media_cache needs an origin, like https://s3.example.net/my-bucket")
 	}
 	if _, err := parseOrigins(h.Origins); err != nil {
@@ -194,12 +196,7 @@ func (h *Handler) parseTransport(d *caddyfile.Dispenser) error {
 	return nil
 }
 
-func parseOrigins(urls []string) ([]origin.Origin, error) {
-	if len(urls) == 0 {
-		return nil, errors.New("origins needs a URL, like https://s3.example.net/my-bucket")
-	}
-	return parseEach(urls, origin.Parse)
-}
+func parseOrigins(urls []string) ([]origin.Origin, error) { return parseEach(urls, origin.Parse) }
 
 func parseEach[T any](texts []string, parse func(string) (T, error)) ([]T, error) {
 	values := make([]T, len(texts))

@@ -9,7 +9,7 @@ import (
 )
 
 // ServeHTTP implements caddyhttp.MiddlewareHandler.
-func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, _ caddyhttp.Handler) error {
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
 	response, admitted := limits.Process().Begin(w, r)
 	defer response.End()
 	if !admitted && !h.instance.Essential(r) {
@@ -18,7 +18,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, _ caddyhttp.
 		response.Refuse()
 		return nil
 	}
-	err := h.serve(response, r)
+	err := h.serve(response, r, next)
 	if err == nil {
 		response.Settle()
 	}

@@ -16,6 +16,7 @@ func TestAProgramCanSetEveryOption(t *testing.T) {
 	size, hour := new(caddymodule.Size(1<<30)), new(caddymodule.Duration(time.Hour))
 	roundTrip(t, caddymodule.Handler{
 		Origins: []string{"https://s3.example.net/bucket"}, Path: "/var/cache/media", Namespace: "bucket", Site: true,
+		Pass: true, HealthFile: "/srv/www",
 		MaxSize: size, MinFree: size, Memory: size,
 		Inactive: hour, DefaultTTL: hour, MaxTTL: hour, ForceTTL: hour, MissingTTL: hour, BrowserTTL: hour,
 		Stale:    new(caddymodule.DurationOrOff(time.Hour)),

@@ -21,13 +21,17 @@ import (
 
 func init() { caddy.RegisterModule(Handler{}) }
 
-// Handler serves an origin's objects from a cache on disk. It is a terminal handler.
+// Handler serves an origin's objects from a cache on disk. It is a terminal handler, unless Pass is set.
 //
 // Sizes are numbers of bytes or strings like "30GiB". Durations are numbers of
 // nanoseconds or strings like "7d".
 type Handler struct {
 	// The origins' URLs, each with or without a path prefix, tried in order.
 	Origins []string `json:"origins,omitempty"`
+
+	// Leave viewers' requests to the next handler, and only count and limit them. The origins are then
+	// optional. This is the Caddyfile's media_edge.
+	Pass bool `json:"pass,omitempty"`
 
 	// The origins are a web site, whose folders, statuses, headers and codings pass. Default: a bucket.
 	Site bool `json:"site,omitempty"`
@@ -95,6 +99,9 @@ type Handler struct {
 	// The path of an object that must exist, or health fails. Default: none.
 	HealthObject string `json:"health_object,omitempty"`
 
+	// A file or folder on this machine that must exist, or health fails. Default: none.
+	HealthFile string `json:"health_file,omitempty"`
+
 	// Authorizes purges and peers; it takes {env.X} and {file.X}. Default: purging is off.
 	PurgeSecret string `json:"purge_secret,omitempty"`
 
@@ -126,7 +133,10 @@ func (Handler) CaddyModule() caddy.ModuleInfo {
 	return caddy.ModuleInfo{ID: "http.handlers.media_cache", New: func() caddy.Module { return new(Handler) }}
 }
 
-func (h *Handler) serve(w http.ResponseWriter, r *http.Request) error {
+func (h *Handler) serve(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
+	if h.Pass && h.instance.Passes(r) {
+		return h.pass(w, r, next)
+	}
 	err := h.instance.Serve(w, r)
 	if err == nil {
 		return nil

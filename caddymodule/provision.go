@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -33,7 +34,7 @@ func (h *Handler) Provision(ctx caddy.Context) (err error) {
 	if err := h.check(); err != nil {
 		return err
 	}
-	config := instance.Config{Hooks: hooks, Log: h.log}
+	config := instance.Config{HealthFile: h.HealthFile, Hooks: hooks, Log: h.log}
 	if config.OriginSettings, err = h.originSettings(); err != nil {
 		return err
 	}
@@ -47,7 +48,7 @@ func (h *Handler) Provision(ctx caddy.Context) (err error) {
 	if config.Cache, err = h.cacheConfig(ctx); err != nil {
 		return err
 	}
-	if config.Namespace, err = h.namespace(config.Cache.Origins.Origins[0]); err != nil {
+	if config.Namespace, err = h.namespace(config.Cache.Origins.Origins); err != nil {
 		return fmt.Errorf("namespace: %w", err)
 	}
 	if config.Peers, err = h.peersConfig(config.Cache); err != nil {
@@ -96,9 +97,14 @@ func (h *Handler) limits() store.Limits {
 	return limits
 }
 
-func (h *Handler) namespace(first origin.Origin) (string, error) {
+func (h *Handler) namespace(origins []origin.Origin) (string, error) {
 	name, err := expand(h.Namespace)
-	name = cmp.Or(name, first.String())
+	if len(origins) > 0 {
+		name = cmp.Or(name, origins[0].String())
+	}
+	if name == "" && err == nil {
+		return "", errors.New("media_edge needs one if it has no origin; take the site's name")
+	}
 	if old, err := origin.Parse(name); err == nil {
 		name = old.String() // so that an old URL matches however it is spelt
 	}

@@ -137,6 +137,9 @@ func (f *Findings) State(id string, state report.State, cause string) {
 	case report.NoHealthObject:
 		f.Fault(HealthObject, id, "See that the origin's URL names the bucket, and that this object is in it and public",
 			"%s cannot get health_object: %s", id, cause)
+	case report.NoFiles:
+		f.Fault(Health, id, "Run `geoedge publish`, and see that the folder has the site's health_object if it names one",
+			"%s lacks this site's files: %s", id, cause)
 	case report.DiskFailing:
 		f.Fault(Health, id, "Look at that server's disk and its kernel log", "%s's disk is failing: %s", id, cause)
 	case report.OverTrafficLimit:

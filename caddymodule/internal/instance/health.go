@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
 	"sync"
 	"sync/atomic"
 
@@ -31,6 +32,8 @@ func (in *Instance) Health() (state report.State, text string) {
 		return report.Draining, "draining"
 	case in.Cache.DiskFrozen():
 		return report.DiskFailing, "the cache's disk does not answer"
+	case in.lacksHealthFile():
+		return report.NoFiles, "health_file is missing"
 	case errors.Is(err, cache.ErrHealthObject):
 		return report.NoHealthObject, err.Error()
 	case err != nil:
@@ -39,6 +42,14 @@ func (in *Instance) Health() (state report.State, text string) {
 		return report.OverTrafficLimit, "over traffic limit"
 	}
 	return report.OK, "ok"
+}
+
+func (in *Instance) lacksHealthFile() bool {
+	if in.Config.HealthFile == "" {
+		return false
+	}
+	_, err := os.Stat(in.Config.HealthFile)
+	return err != nil
 }
 
 func (in *Instance) serveHealth(w http.ResponseWriter, _ *http.Request) error {

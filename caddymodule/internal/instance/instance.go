@@ -33,6 +33,8 @@ type Config struct {
 	Hooks     Hooks
 	Log       *zap.Logger
 
+	HealthFile string // must exist, unless it is ""
+
 	// OriginSettings holds, in a form to compare, the options that decide what an origin
 	// answers. Handlers that share objects must agree on them.
 	OriginSettings string

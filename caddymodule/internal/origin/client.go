@@ -31,6 +31,9 @@ type Client struct {
 // Fetch asks the shield and then each origin, until one has the object. The reply
 // must be closed.
 func (c *Client) Fetch(ctx context.Context, r Request) *Reply {
+	if len(c.Origins) == 0 {
+		return &Reply{Outcome: Failed, Err: errors.New("this site has no origin")}
+	}
 	c.Traffic.Pulse.Asked.Add(1)
 	r.mode = c.Mode
 	reply := c.askTwice(ctx, r)

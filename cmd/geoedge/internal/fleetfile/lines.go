@@ -23,6 +23,15 @@ var (
 // lines reads a block of text, or a list of lines.
 func lines(target *[]string) reader {
 	return func(node *yaml.Node) error {
+		err := linesAndBlanks(target)(node)
+		*target = slices.DeleteFunc(*target, func(line string) bool { return line == "" })
+		return err
+	}
+}
+
+// linesAndBlanks keeps the empty lines, which may be part of a heredoc.
+func linesAndBlanks(target *[]string) reader {
+	return func(node *yaml.Node) error {
 		texts, err := items(node)
 		if err != nil || isFolded(node) || slices.ContainsFunc(node.Content, isFolded) {
 			return errors.New("expected | after the colon, and the lines indented below it; without the |, YAML joins them into one")
@@ -64,9 +73,6 @@ func parseLines(text string) ([]string, error) {
 	depth := 0
 	for line := range strings.Lines(text) {
 		line = strings.TrimRightFunc(line, unicode.IsSpace)
-		if line == "" {
-			continue
-		}
 		var err error
 		if depth, err = depthAfter(line, depth); err != nil {
 			return nil, err

@@ -68,8 +68,8 @@ func parse(content []byte, dir string) (*Fleet, error) {
 	}
 	markFolded(root, sourceLines(content))
 	f, short := &Fleet{dir: dir}, Site{line: root.Line}
-	keys := f.keys()
-	maps.Copy(keys, short.shortKeys())
+	keys := f.siteKeys(&short)
+	maps.Copy(keys, f.keys())
 	if err := readKeys(root, keys); err != nil {
 		return nil, err
 	}

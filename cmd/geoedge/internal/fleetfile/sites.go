@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -51,27 +52,26 @@ func (f *Fleet) Names() (names []string) {
 	return names
 }
 
-// shortKeys are those that a fleet of one site may have at its top.
-func (s *Site) shortKeys() map[string]reader {
+// siteKeys may also stand at the top of a file that has one site.
+func (f *Fleet) siteKeys(s *Site) map[string]reader {
 	return map[string]reader{
 		"name":          one(&s.Name, ParseHost),
+		"aliases":       several(&s.Aliases, ParseHost),
 		"origin":        several(&s.Origins, parseOrigin),
 		"site":          one(&s.WebSite, parseBool),
+		"folder":        one(&s.Folder, f.parsePath),
+		"proxy":         one(&s.Proxy, parseProxy),
+		"cache":         several(&s.Cache, parsePathPattern),
 		"health_object": one(&s.HealthObject, parseObjectPath),
+		"media_cache":   lines(&s.MediaCache),
+		"caddy":         linesAndBlanks(&s.Caddy),
 	}
 }
 
 func (f *Fleet) readSites(list *yaml.Node) error {
 	return readList(list, "name", maxSites, func(node *yaml.Node) error {
 		s := Site{line: node.Line}
-		keys := s.shortKeys()
-		keys["aliases"] = several(&s.Aliases, ParseHost)
-		keys["folder"] = one(&s.Folder, f.parsePath)
-		keys["proxy"] = one(&s.Proxy, parseProxy)
-		keys["cache"] = several(&s.Cache, parsePathPattern)
-		keys["media_cache"] = lines(&s.MediaCache)
-		keys["caddy"] = lines(&s.Caddy)
-		err := readKeys(node, keys)
+		err := readKeys(node, f.siteKeys(&s))
 		f.Sites = append(f.Sites, s)
 		return err
 	})
@@ -79,14 +79,12 @@ func (f *Fleet) readSites(list *yaml.Node) error {
 
 // takeShortForm makes a site of the keys at the top of the file.
 func (f *Fleet) takeShortForm(s Site) error {
-	switch given := s.Name != "" || len(s.Origins) > 0 || s.WebSite || s.HealthObject != ""; {
-	case len(f.Sites) > 0 && given:
-		return errorAt(f.Sites[0].line, "with sites, the keys name, origin, site and health_object belong in one of its entries, not at the top of the file")
+	switch {
+	case len(f.Sites) > 0 && !reflect.DeepEqual(s, Site{line: s.line}):
+		return errorAt(f.Sites[0].line, "with sites, a site's keys such as name, origin and health_object belong in one of its entries, not at the top of the file")
 	case len(f.Sites) > 0:
 	case s.Name == "":
 		return errors.New("name is missing; write the name that viewers use, as in `name: media.example.org`, or a list of sites")
-	case len(s.Origins) == 0:
-		return errors.New("origin is missing; write the bucket's URL, as in `origin: https://s3.example.net/my-bucket`")
 	default:
 		f.Sites = []Site{s}
 	}
@@ -117,8 +115,6 @@ func (f *Fleet) checkSite(s Site) error {
 		return errors.New("this site has no name; write the one that viewers use, as in `name: media.example.org`")
 	case len(kinds) != 1:
 		return fmt.Errorf("%s needs exactly one of origin (a bucket's URL), folder (of files) and proxy (an application's URL)", s.Name)
-	case len(s.Origins) == 0:
-		return fmt.Errorf("%s: the edges' files hold only sites with an origin", s.Name)
 	case len(s.Cache) > 0 && s.Proxy == "":
 		return fmt.Errorf("%s has cache, which lists paths of a proxy; an origin is cached whole, and a folder needs no cache", s.Name)
 	}

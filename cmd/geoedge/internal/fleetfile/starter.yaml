@@ -11,6 +11,17 @@ origin: https://s3.example.net/my-bucket
 # gives 404 for everything and still looks healthy.
 # health_object: /health.txt
 
+# For several names, write sites in place of the keys above. Each has an origin, a folder or a proxy.
+# sites:
+#   - name: media.example.org
+#     origin: https://s3.example.net/my-bucket
+#   - name: blog.example.org
+#     aliases: [www.example.org]        # redirected to the name
+#     folder: public                    # files on this machine
+#   - name: social.example.org
+#     proxy: https://origin.example.org # an application
+#     cache: ["/packs/*", "/assets/*"]  # its paths that are the same for everyone
+
 # For the certificate authority, which is Let's Encrypt unless acme_ca names another.
 # email: admin@example.org
 # acme_ca: https://acme-staging-v02.api.letsencrypt.org/directory

@@ -99,7 +99,7 @@ func parseProxy(text string) (string, error) {
 	if strings.Count(text, "/") > len("//") {
 		return "", fmt.Errorf("%+q has a path, but an application gets each path as it came; write only the scheme, host and port", text)
 	}
-	return text, err
+	return strings.ToLower(text), err
 }
 
 func parsePathPattern(text string) (string, error) {

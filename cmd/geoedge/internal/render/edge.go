@@ -23,6 +23,11 @@ type siteView struct {
 	Edge view
 }
 
+// HasFolder reports whether any site is a folder.
+func (v view) HasFolder() bool {
+	return slices.ContainsFunc(v.Sites, func(s fleetfile.Site) bool { return s.Folder != "" })
+}
+
 // SiteViews returns the sites in the order of the file.
 func (v view) SiteViews() (sites []siteView) {
 	for _, s := range v.Sites {
@@ -77,7 +82,7 @@ func (s siteView) unaskedOptions() []string {
 	for _, edge := range v.Edges() {
 		peer := "https://" + urlHost(v.AddressOf(edge))
 		peers = append(peers, peer)
-		if edge.Shield && s.Folder == "" {
+		if edge.Shield && len(s.Origins) > 0 {
 			options = append(options, "shield "+peer)
 		}
 	}
@@ -92,18 +97,31 @@ func (s siteView) kindOptions() []string {
 		return []string{"namespace " + s.Name, `health_file "` + s.Root() + path + `"`}
 	case s.Proxy != "":
 		// One server may have several applications, which only the Host tells apart.
-		return append(health, "site", "namespace "+s.Name, "origin_host "+s.Name, "transport http {", "\ttls_server_name "+s.ServerName(), "}")
+		options := append(health, "site", "namespace "+s.Name, "origin_host "+s.Name)
+		if name := s.ServerName(); name != "" {
+			options = append(options, "transport http {", "\ttls_server_name "+name, "}")
+		}
+		return options
 	case s.WebSite:
 		return append(health, "site")
 	}
 	return health
 }
 
-// ServerName is the name that a proxy's certificate must have.
+// ServerName is the name that a proxy's certificate must have, or "" without TLS.
 func (s siteView) ServerName() string {
 	u, _ := url.Parse(s.Proxy) // It has been checked.
+	if u.Scheme != "https" {
+		return ""
+	}
 	if _, err := netip.ParseAddr(u.Hostname()); err == nil {
 		return s.Name
 	}
 	return u.Hostname()
 }
+
+// PictureFormats are the siblings of a picture, the smallest first.
+func (siteView) PictureFormats() []string { return []string{"avif", "webp"} }
+
+// ETagSuffix is the fleet file's.
+func (siteView) ETagSuffix() string { return fleetfile.ETagSuffix }

@@ -33,7 +33,7 @@ func (r *Result) String() string {
 		}
 	}
 	fmt.Fprintf(&text, "\n%s\n", strings.Join(append(r.summary(), r.warnings()...), "\n"))
-	steps := []step{r.copyStep(), r.nameserverStep(), r.delegationStep(), r.dsStep(), r.edgeStep(), r.checkStep(), r.mastodonStep()}
+	steps := []step{r.trustStep(), r.copyStep(), r.nameserverStep(), r.delegationStep(), r.dsStep(), r.edgeStep(), r.checkStep(), r.mastodonStep()}
 	for i, s := range slices.DeleteFunc(steps, func(s step) bool { return len(s.lines) == 0 }) {
 		fmt.Fprintf(&text, "\n%d. %s\n\n    %s\n", i+1, s.what, strings.Join(s.lines, "\n    "))
 	}
