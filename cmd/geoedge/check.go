@@ -7,14 +7,12 @@ import (
 	"io"
 	"os"
 	"strings"
-	"unicode"
 
 	"github.com/spf13/cobra"
 
 	"github.com/geoedge/geoedge/cmd/geoedge/internal/check"
 	"github.com/geoedge/geoedge/cmd/geoedge/internal/fleetfile"
 	"github.com/geoedge/geoedge/cmd/geoedge/internal/secrets"
-	"github.com/geoedge/geoedge/internal/diagnose"
 )
 
 // errFaults only sets the exit code: the faults have been printed.
@@ -44,7 +42,7 @@ func checkCommand() *cobra.Command {
 			encoder.SetIndent("", "  ")
 			err = encoder.Encode(result)
 		} else {
-			_, err = io.WriteString(cmd.OutOrStdout(), describe(result))
+			_, err = io.WriteString(cmd.OutOrStdout(), result.String())
 		}
 		if err == nil && !result.OK {
 			return errFaults
@@ -72,36 +70,4 @@ func findTarget(path string, args []string) (check.Target, error) {
 	}
 	kept, err := secrets.Read(folder, fleet.SignedZones()...)
 	return check.Target{Name: fleet.Name, Fleet: fleet, Secrets: kept}, err
-}
-
-func describe(r check.Result) string {
-	var text strings.Builder
-	for _, f := range r.Findings {
-		fmt.Fprintf(&text, "%s: %s. %s.\n", f.Severity, printable(f.Problem), printable(f.Remedy))
-	}
-	verdict := "no faults"
-	if faults := r.Findings.Faults(); faults == 1 {
-		verdict = "1 fault"
-	} else if faults > 1 {
-		verdict = fmt.Sprint(faults, " faults")
-	}
-	fmt.Fprintf(&text, "%s: %s. Name servers: %s. Edges: %s.\n", r.Name, verdict, listed(r.Nameservers), listed(r.Edges))
-	return text.String()
-}
-
-func listed(names []string) string {
-	if len(names) == 0 {
-		return "none found"
-	}
-	return printable(diagnose.List(names))
-}
-
-// printable keeps what a server sent on one line, and from steering the terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsPrint(r) {
-			return r
-		}
-		return unicode.ReplacementChar
-	}, text)
 }

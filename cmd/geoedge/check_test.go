@@ -29,6 +29,6 @@ func TestCheckNeedsOneTarget(t *testing.T) {
 func TestAServersTextStaysOnItsLine(t *testing.T) {
 	var found diagnose.Findings
 	found.State("fra", "odd", "a\nfault: b\x1b[2J")
-	got := describe(check.Result{Name: "media.example.org", Edges: []string{"fra"}, Findings: found})
+	got := check.Result{Sites: []string{"media.example.org"}, Edges: []string{"fra"}, Findings: found}.String()
 	wantText(t, got, "fault: fra is not healthy: a\ufffdfault: b\ufffd[2J. ", "\nmedia.example.org: 1 fault. Name servers: none found. Edges: fra.\n")
 }

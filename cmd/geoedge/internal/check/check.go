@@ -1,4 +1,4 @@
-// Package check looks at a running fleet from outside, as resolvers, viewers and the CA do. It changes nothing.
+// Package check looks at a running fleet from outside, as resolvers, viewers and the CA do. It changes nothing there.
 package check
 
 import (
@@ -10,7 +10,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/miekg/dns"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/geoedge/geoedge/cmd/geoedge/internal/fleetfile"
@@ -24,6 +23,8 @@ const (
 	kindDelegation diagnose.Kind = "delegation"
 	kindGlue       diagnose.Kind = "glue"
 	kindDS         diagnose.Kind = "ds"
+	kindRecords    diagnose.Kind = "records"
+	kindCAA        diagnose.Kind = "caa"
 	kindResolver   diagnose.Kind = "resolver"
 	kindNameserver diagnose.Kind = "nameserver"
 	kindAnswers    diagnose.Kind = "answers"
@@ -46,15 +47,6 @@ type Target struct {
 	Secrets *secrets.Secrets
 }
 
-// Result is the command's JSON. Releases only add fields.
-type Result struct {
-	Name        string            `json:"name"`
-	OK          bool              `json:"ok"`
-	Nameservers []string          `json:"nameservers"`
-	Edges       []string          `json:"edges"`
-	Findings    diagnose.Findings `json:"findings"`
-}
-
 // server is a name server or an edge.
 type server struct {
 	name  string // a name server's host name, or an edge's ID; for an edge known only from answers, its address
@@ -70,39 +62,51 @@ func (s server) at(addr netip.Addr) string {
 	return fmt.Sprintf("%s at %s", s.name, addr)
 }
 
-// run is one check. Its steps ask many servers at once, and then judge in a fixed order.
+// run is what every part of a check has. Zones and sites are checked side by side, each with a run of
+// its own. A part asks many servers at once, and then judges in a fixed order.
 type run struct {
-	Target
+	Fleet   *fleetfile.Fleet
+	Secrets *secrets.Secrets
 	diagnose.Findings
 	resolver resolver
 	unrouted []string // addresses that this machine cannot send to
 }
 
+func (r *run) fork() run { return run{Fleet: r.Fleet, Secrets: r.Secrets, resolver: r.resolver} }
+
+// take adds what a part has found. A dead server is found by every part, and named once.
+func (r *run) take(part run) {
+	for _, f := range part.Findings {
+		if !slices.Contains(r.Findings, f) {
+			r.Findings = append(r.Findings, f)
+		}
+	}
+	r.unrouted = append(r.unrouted, without(part.unrouted, r.unrouted)...)
+}
+
 // Run checks a target through the system's resolvers and root certificates.
 func Run(target Target) (Result, error) {
-	system, err := dns.ClientConfigFromFile("/etc/resolv.conf")
+	system, err := systemResolver()
 	if err != nil {
-		return Result{}, fmt.Errorf("finding this machine's resolver: %w", err)
+		return Result{}, err
 	}
-	r := &run{Target: target}
-	for _, host := range system.Servers {
-		r.resolver = append(r.resolver, net.JoinHostPort(host, system.Port))
+	r := &run{Fleet: target.Fleet, Secrets: target.Secrets, resolver: system}
+	zones := each(r.zones(target.Name), r.checkZone)
+	for _, z := range zones {
+		r.take(z.run)
 	}
-
-	parent := r.askParent()
-	nameservers := r.checkDelegation(parent)
-	views := r.checkNameservers(nameservers)
-	r.checkNS(parent, views)
-	r.checkDS(parent, views)
-	if r.Faults() == 0 { // Otherwise the cause has been named.
-		r.checkResolution()
+	edges := r.edges(zones)
+	sites := r.checkSites(target.Name, zones, edges)
+	r.checkPositions(zones, edges)
+	r.noteGaps(zones[0].nameservers, edges)
+	steps, err := r.nextSteps(zones, sites)
+	result := Result{
+		Name: target.Name, OK: r.Faults() == 0, Nameservers: names(zones[0].nameservers), Edges: names(edges), Findings: r.FaultsFirst(), Steps: steps,
 	}
-	r.checkTSIG(views)
-	edges := r.edges(views)
-	r.checkEdges(edges)
-	r.checkPositions(views, edges)
-	r.noteGaps(nameservers, edges)
-	return Result{r.Name, r.Faults() == 0, names(nameservers), names(edges), r.FaultsFirst()}, nil
+	for _, s := range sites {
+		result.Sites = append(result.Sites, s.Name)
+	}
+	return result, err
 }
 
 func names(servers []server) []string {
@@ -138,9 +142,6 @@ func (r *run) noteGaps(nameservers, edges []server) {
 			unseen += ", nor a hand-written fleet's positions, or an edge that DNS already leaves out"
 		}
 		r.Advise(kindUnchecked, "", "Check those with -f fleet.yaml, or on the status page", "a name alone shows no %s", unseen)
-	} else if r.Fleet.Sites[0].HealthObject == "" {
-		r.Advise(diagnose.HealthObject, "", "Set health_object to the path of a file that is always there",
-			"there is no health_object, so a mistyped origin would look healthy")
 	}
 }
 

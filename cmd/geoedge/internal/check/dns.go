@@ -3,9 +3,11 @@ package check
 import (
 	"errors"
 	"fmt"
+	"net"
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/miekg/dns"
 )
@@ -27,6 +29,13 @@ func question(name string, qtype uint16, subnet netip.Prefix) *dns.Msg {
 func plainQuestion(name string, qtype uint16) *dns.Msg { return question(name, qtype, netip.Prefix{}) }
 
 func port53(addr netip.Addr) string { return netip.AddrPortFrom(addr, 53).String() }
+
+func onPort53(addrs []netip.Addr) (addresses []string) {
+	for _, addr := range addrs {
+		addresses = append(addresses, port53(addr))
+	}
+	return addresses
+}
 
 // exchange asks over "udp" or "tcp". One lost packet is no fault, so UDP gets three tries.
 func exchange(network, address string, query *dns.Msg) (reply *dns.Msg, err error) {
@@ -70,6 +79,17 @@ func askAny(addresses []string, query *dns.Msg) (*dns.Msg, error) {
 // resolver is the system's resolvers.
 type resolver []string
 
+func systemResolver() (r resolver, err error) {
+	system, err := dns.ClientConfigFromFile("/etc/resolv.conf")
+	if err != nil {
+		return nil, fmt.Errorf("finding this machine's resolver: %w", err)
+	}
+	for _, host := range system.Servers {
+		r = append(r, net.JoinHostPort(host, system.Port))
+	}
+	return r, nil
+}
+
 func (r resolver) lookUp(name string, qtype uint16) (*dns.Msg, error) {
 	query := plainQuestion(name, qtype)
 	query.RecursionDesired = true
@@ -86,6 +106,49 @@ func (r resolver) addresses(host string) ([]netip.Addr, error) {
 		addrs = append(addrs, addresses(reply.Answer)...)
 	}
 	return addrs, nil
+}
+
+// records returns those of a name and type, or none if the lookup fails.
+func (r resolver) records(name string, qtype uint16) []dns.RR {
+	reply, err := r.lookUp(name, qtype)
+	return answer{reply, err}.records(name, qtype)
+}
+
+type answer struct {
+	*dns.Msg
+	err error
+}
+
+// records returns those of a name and type from every section, since a referral has no answer.
+func (a answer) records(name string, qtype uint16) []dns.RR {
+	if a.Msg == nil || a.err != nil {
+		return nil
+	}
+	return slices.DeleteFunc(owned(slices.Concat(a.Answer, a.Ns, a.Extra), name), func(rr dns.RR) bool { return rr.Header().Rrtype != qtype })
+}
+
+// values returns the records' data, sorted, in a form that is the same for records that mean the same.
+func values(records []dns.RR) []string {
+	var data []string
+	for _, rr := range records {
+		switch rr := rr.(type) {
+		case *dns.DNSKEY:
+			data = append(data, fmt.Sprint("key ", rr.KeyTag()))
+		case *dns.TXT: // Hosts cut a long text at different places.
+			data = append(data, `"`+strings.Join(rr.Txt, "")+`"`)
+		default:
+			data = append(data, strings.ToLower(recordData(rr)))
+		}
+	}
+	slices.Sort(data)
+	return slices.Compact(data)
+}
+
+func longestTTL[Record dns.RR](records []Record) (longest time.Duration) {
+	for _, rr := range records {
+		longest = max(longest, time.Duration(rr.Header().Ttl)*time.Second)
+	}
+	return longest
 }
 
 var addressTypes = []uint16{dns.TypeA, dns.TypeAAAA}

@@ -1,8 +1,8 @@
 package check
 
 import (
-	"fmt"
-	"net/netip"
+	"cmp"
+	"errors"
 	"slices"
 	"strings"
 
@@ -11,61 +11,11 @@ import (
 	"github.com/geoedge/geoedge/internal/diagnose"
 )
 
-// samples are networks of universities around the world, which databases agree on. They are only
-// named in queries, to see each region's answer; nothing is sent to them.
-var samples = []string{
-	"129.187.0.0/24", "131.111.0.0/24", "130.233.0.0/24", "138.100.0.0/24", "129.104.0.0/24", "145.18.0.0/24", // Munich, Cambridge, Helsinki, Madrid, Paris, Amsterdam
-	"128.59.0.0/24", "128.135.0.0/24", "128.83.0.0/24", "171.64.0.0/24", "128.95.0.0/24", "132.248.0.0/24", // New York, Chicago, Austin, Stanford, Seattle, Mexico City
-	"143.107.0.0/24", "146.83.0.0/24", "137.158.0.0/24", "132.66.0.0/24", "103.21.124.0/24", // São Paulo, Santiago, Cape Town, Tel Aviv, Mumbai
-	"137.132.0.0/24", "147.8.0.0/24", "133.11.0.0/24", "129.78.0.0/24", "130.216.0.0/24", // Singapore, Hong Kong, Tokyo, Sydney, Auckland
-}
-
-// topic is a question that all name servers should answer alike.
-type topic struct {
-	name   string
-	qtype  uint16
-	subnet netip.Prefix
-}
-
-func (t topic) String() string {
-	text := t.name + " " + dns.TypeToString[t.qtype]
-	if t.subnet.IsValid() {
-		text += " from " + t.subnet.String()
-	}
-	return text
-}
-
-func (r *run) topics() []topic {
-	topics := []topic{{name: r.Name, qtype: dns.TypeNS}, {name: r.Name, qtype: dns.TypeDNSKEY}, {name: "_acme-challenge." + r.Name, qtype: dns.TypeCNAME}}
-	var subnets []netip.Prefix
-	if r.Fleet != nil {
-		topics = append(topics, topic{name: r.Fleet.Zones[0].ACMEZone(), qtype: dns.TypeDNSKEY})
-		for _, edge := range r.Fleet.Edges() {
-			subnets = append(subnets, network(edge.Addresses[0]))
-		}
-	}
-	for _, sample := range samples {
-		subnets = append(subnets, netip.MustParsePrefix(sample))
-	}
-	for _, subnet := range subnets {
-		topics = append(topics, topic{r.Name, dns.TypeA, subnet}, topic{r.Name, dns.TypeAAAA, subnet})
-	}
-	return topics
-}
-
-// network is what a resolver would tell of an address.
-func network(addr netip.Addr) netip.Prefix {
-	if addr.Is4() {
-		return netip.PrefixFrom(addr, 24).Masked()
-	}
-	return netip.PrefixFrom(addr, 56).Masked()
-}
-
 // view is what one address of a name server says.
 type view struct {
 	endpoint
 	udpErr, tcpErr error
-	answers        []answer // by topic
+	answers        map[topic]answer
 	keys           []*dns.DNSKEY
 	digest         string
 }
@@ -79,10 +29,16 @@ func (v view) ask(query *dns.Msg) (*dns.Msg, error) {
 
 func (v view) records(name string, qtype uint16) []dns.RR {
 	reply, err := v.ask(plainQuestion(name, qtype))
-	if err != nil {
-		return nil
+	return answer{reply, err}.records(name, qtype)
+}
+
+// says is the same for two replies that mean the same, and empty if there was none.
+func (v view) says(t topic) string {
+	a := v.answers[t]
+	if a.err != nil {
+		return ""
 	}
-	return owned(reply.Answer, name)
+	return cmp.Or(strings.Join(values(a.records(t.name, t.qtype)), ", "), "no record ("+dns.RcodeToString[a.Rcode]+")")
 }
 
 // lameError is a reply from a server that does not have the zone.
@@ -92,9 +48,9 @@ func (e lameError) Error() string {
 	return "it says " + dns.RcodeToString[e.rcode] + ", and not as the zone's server"
 }
 
-func (r *run) look(e endpoint, topics []topic) view {
+func (z *zoneCheck) look(e endpoint) view {
 	failures := each([]string{"udp", "tcp"}, func(network string) error {
-		reply, err := exchange(network, port53(e.addr), plainQuestion(r.Name, dns.TypeSOA))
+		reply, err := exchange(network, port53(e.addr), plainQuestion(z.Name, dns.TypeSOA))
 		if err == nil && !reply.Truncated && (!reply.Authoritative || reply.Rcode != dns.RcodeSuccess) {
 			return lameError{reply.Rcode}
 		}
@@ -104,45 +60,54 @@ func (r *run) look(e endpoint, topics []topic) view {
 	if v.udpErr != nil && v.tcpErr != nil {
 		return v
 	}
-	v.answers = each(topics, func(t topic) answer {
-		reply, err := v.ask(question(t.name, t.qtype, t.subnet))
-		return answer{reply, err}
-	})
-	v.keys = ofType[*dns.DNSKEY](v.records(r.Name, dns.TypeDNSKEY))
-	if r.Fleet != nil {
-		for _, txt := range ofType[*dns.TXT](v.records("_fleet."+r.Name, dns.TypeTXT)) {
+	v.answers = askAll(z.topics, v.ask)
+	v.keys = ofType[*dns.DNSKEY](v.records(z.Name, dns.TypeDNSKEY))
+	if z.Fleet != nil {
+		for _, txt := range ofType[*dns.TXT](v.records("_fleet."+z.Name, dns.TypeTXT)) {
 			v.digest = strings.Join(txt.Txt, "")
 		}
 	}
 	return v
 }
 
-// checkNameservers returns the views of the addresses that answer.
-func (r *run) checkNameservers(servers []server) []view {
-	topics := r.topics()
-	var live []view
-	for _, v := range each(endpoints(servers), func(e endpoint) view { return r.look(e, topics) }) {
+func askAll(topics []topic, ask func(*dns.Msg) (*dns.Msg, error)) map[topic]answer {
+	answers := map[topic]answer{}
+	for i, a := range each(topics, func(t topic) answer {
+		reply, err := ask(question(t.name, t.qtype, t.subnet))
+		return answer{reply, err}
+	}) {
+		answers[topics[i]] = a
+	}
+	return answers
+}
+
+func (z *zoneCheck) checkNameservers() {
+	z.topics = append(z.fleetTopics(), z.recordTopics()...)
+	for _, v := range each(endpoints(z.nameservers), z.look) {
 		const open = "Open port 53 for both UDP and TCP"
+		_, lame := errors.AsType[lameError](v.udpErr)
 		switch {
-		case r.skips(v.addr, v.udpErr):
+		case z.skips(v.addr, v.udpErr):
+		case lame:
+			z.Fault(kindNameserver, v.name, "See that this address is the name server's. "+redeploy,
+				"%v does not answer for %s: %v", v.endpoint, z.Name, v.udpErr)
 		case v.udpErr != nil && v.tcpErr != nil:
-			r.Fault(kindNameserver, v.name, "Start geoedge-coredns there and read its log. "+open,
-				"%v does not answer for %s on UDP or TCP: %s", v.endpoint, r.Name, cause(v.udpErr))
+			z.Fault(kindNameserver, v.name, "Start geoedge-coredns there and read its log. "+open,
+				"%v does not answer on UDP or TCP: %s", v.endpoint, cause(v.udpErr))
 		case v.udpErr != nil:
-			r.Fault(kindNameserver, v.name, open, "%v is silent on UDP: %s", v.endpoint, cause(v.udpErr))
+			z.Fault(kindNameserver, v.name, open, "%v is silent on UDP: %s", v.endpoint, cause(v.udpErr))
 		case v.tcpErr != nil:
-			r.Fault(kindNameserver, v.name, open, "%v is silent on TCP, which certificates and large answers need: %s", v.endpoint, cause(v.tcpErr))
+			z.Fault(kindNameserver, v.name, open, "%v is silent on TCP, which certificates and large answers need: %s", v.endpoint, cause(v.tcpErr))
 		}
 		if v.answers != nil {
-			live = append(live, v)
+			z.views = append(z.views, v)
 		}
 	}
-	if len(live) == 0 && r.Faults() == 0 {
-		r.Fault(kindNameserver, "", "Run the check on a machine that has IPv6", "no name server of %s can be reached from here", r.Name)
+	if len(z.views) == 0 && z.Faults() == 0 {
+		z.Fault(kindNameserver, "", "Run the check on a machine that has IPv6", "no name server of %s can be reached from here", z.Name)
 	}
-	r.compareWithFile(live)
-	r.compareViews(live, topics)
-	return live
+	z.compareWithFile()
+	z.compareViews()
 }
 
 // perServer keeps one view of each server, for what does not depend on the address.
@@ -150,59 +115,56 @@ func perServer(views []view) []view {
 	return slices.CompactFunc(slices.Clone(views), func(a, b view) bool { return a.name == b.name })
 }
 
-func (r *run) compareWithFile(views []view) {
-	if r.Fleet == nil {
+func (z *zoneCheck) compareWithFile() {
+	if z.Fleet == nil {
 		return
 	}
-	ds := []*dns.DS{r.Secrets.Keys[r.Name].DS()}
-	for _, v := range perServer(views) {
-		// A hand-written zone has no digest.
-		if v.digest != "" && v.digest != r.Fleet.Digest() {
-			r.Fault(kindAnswers, v.name, redeploy+"; if the reload fails, its log says why", "%s runs files that differ from what the fleet's file says now", v.name)
+	ds, digest, written := []*dns.DS{z.Secrets.Keys[z.Name].DS()}, z.Fleet.Digest(), map[topic][]dns.RR{}
+	for _, r := range z.Records {
+		t := topic{name: r.Name(), qtype: r.Type()}
+		written[t] = append(written[t], r.RR)
+	}
+	wanted := func(t topic) string { return strings.Join(values(written[t]), ", ") }
+	for _, v := range perServer(z.views) {
+		wrong := slices.IndexFunc(z.topics, func(t topic) bool { return written[t] != nil && v.says(t) != "" && v.says(t) != wanted(t) })
+		switch {
+		case v.digest != "" && v.digest != digest: // A hand-written zone has none.
+			z.Fault(kindAnswers, v.name, redeploy+"; if the reload fails, its log says why", "%s runs files that differ from what the fleet's file says now", v.name)
+		case wrong >= 0:
+			t := z.topics[wrong]
+			z.Fault(kindAnswers, v.name, redeploy, "%s gives %.120s for %v, but %s has %.120s", v.name, v.says(t), t, z.File, wanted(t))
 		}
 		if !matches(ds, v.keys) {
-			r.Fault(kindDS, v.name, redeploy, "%s does not sign with the key in %s", v.name, r.Secrets.Folder)
+			z.Fault(kindDS, v.name, redeploy, "%s does not sign with the key of %s in %s", v.name, z.Name, z.Secrets.Folder)
 		}
 	}
 }
 
 // compareViews names, once, each server that departs from the commonest answer to some topic.
-func (r *run) compareViews(views []view, topics []topic) {
+func (z *zoneCheck) compareViews() {
 	named := map[string]bool{}
-	for i, t := range topics {
-		sayers, usual := map[string][]string{}, ""
-		for _, v := range views {
-			if said := v.answers[i].String(); said != "" && !slices.Contains(sayers[said], v.name) {
-				if sayers[said] = append(sayers[said], v.name); len(sayers[said]) > len(sayers[usual]) {
-					usual = said
-				}
-			}
-		}
-		for _, v := range views {
-			if said := v.answers[i].String(); said != "" && said != usual && !named[v.name] {
+	for _, t := range z.topics {
+		usual, sayers := z.commonestAnswer(t)
+		for _, v := range z.views {
+			if said := v.says(t); said != "" && said != usual && !named[v.name] {
 				named[v.name] = true
-				r.Fault(kindAnswers, v.name, "Give them the same files and database, and see that each can reach every edge",
-					"name servers answer differently: for %v, %v gives %.120s, against %.120s from %s", t, v.endpoint, said, usual, diagnose.List(sayers[usual]))
+				z.Fault(kindAnswers, v.name, "Give them the same files and database, and see that each can reach every edge",
+					"name servers answer differently: for %v, %v gives %.120s, against %.120s from %s", t, v.endpoint, said, usual, diagnose.List(sayers))
 			}
 		}
 	}
 }
 
-// String is the same for two replies that mean the same, and empty if there was none.
-func (a answer) String() string {
-	if a.err != nil {
-		return ""
-	}
-	var data []string
-	for _, rr := range a.Answer {
-		if key, ok := rr.(*dns.DNSKEY); ok {
-			data = append(data, fmt.Sprint("key ", key.KeyTag()))
-		} else {
-			data = append(data, strings.ToLower(recordData(rr)))
+func (z *zoneCheck) commonestAnswer(t topic) (usual string, servers []string) {
+	sayers := map[string][]string{}
+	for _, v := range z.views {
+		said := v.says(t)
+		if said != "" && !slices.Contains(sayers[said], v.name) {
+			sayers[said] = append(sayers[said], v.name)
+		}
+		if len(sayers[said]) > len(sayers[usual]) {
+			usual = said
 		}
 	}
-	if slices.Sort(data); len(data) == 0 {
-		return "no record (" + dns.RcodeToString[a.Rcode] + ")"
-	}
-	return strings.Join(data, " ")
+	return usual, sayers[usual]
 }

@@ -3,6 +3,7 @@ package check
 import (
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"github.com/miekg/dns"
@@ -14,13 +15,14 @@ import (
 const farKm = 1500
 
 // checkPositions has a name server's whoami say where its database puts each edge.
-func (r *run) checkPositions(views []view, edges []server) {
-	if len(views) == 0 {
+func (r *run) checkPositions(zones []*zoneCheck, edges []server) {
+	i := slices.IndexFunc(zones, func(z *zoneCheck) bool { return len(z.views) > 0 && len(z.Steered) > 0 })
+	if i < 0 {
 		return
 	}
 	const remedy = "Correct its `at`: the latitude comes first, and south and west are negative. " +
 		"If it is the database that errs, add `route network %s to %s` under `geoedge:`"
-	for i, at := range each(edges, func(e server) *placing { return r.misplaced(views[0], e) }) {
+	for i, at := range each(edges, zones[i].misplaced) {
 		if e := edges[i]; at != nil {
 			r.Fault(kindPosition, e.name, fmt.Sprintf(remedy, network(at.addr), e.name),
 				"%s's position (%v) is %.0f km from where the database puts %s (%v)", e.name, e.place, e.place.Km(at.position), at.addr, at.position)
@@ -34,13 +36,13 @@ type placing struct {
 }
 
 // misplaced is nil if any of an edge's addresses bears out its position, or none is in the database.
-func (r *run) misplaced(v view, edge server) *placing {
+func (z *zoneCheck) misplaced(edge server) *placing {
 	if edge.place == nil {
 		return nil
 	}
 	var far *placing
 	for _, addr := range edge.addrs {
-		facts := r.whoami(v, addr)
+		facts := z.whoami(addr)
 		position, err := atlas.Find(strings.Replace(facts["position"], ",", " ", 1))
 		switch {
 		case strings.HasPrefix(facts["route"], "network"): // The operator has overruled the database.
@@ -55,9 +57,9 @@ func (r *run) misplaced(v view, edge server) *placing {
 	return far
 }
 
-func (r *run) whoami(v view, addr netip.Addr) map[string]string {
+func (z *zoneCheck) whoami(addr netip.Addr) map[string]string {
 	facts := map[string]string{}
-	reply, err := v.ask(question("whoami."+r.Name, dns.TypeTXT, network(addr)))
+	reply, err := z.views[0].ask(question("whoami."+z.Steered[0], dns.TypeTXT, network(addr)))
 	if err != nil {
 		return facts
 	}

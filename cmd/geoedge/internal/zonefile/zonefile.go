@@ -72,6 +72,9 @@ func Read(path, zone string) ([]Record, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
+	if strings.TrimSpace(text) == "" {
+		return nil, fmt.Errorf("%s is empty, as after an export that failed; for a zone that has no records of its own, leave out `records`", path)
+	}
 	records, broken := parse(text, zone+".")
 	if broken != nil {
 		return nil, fmt.Errorf("%s:%d: %w", path, broken.line, broken.err)

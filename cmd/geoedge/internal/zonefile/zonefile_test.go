@@ -128,6 +128,12 @@ func TestABrokenLineIsNamed(t *testing.T) {
 	}
 }
 
+func TestAFailedExportIsRefused(t *testing.T) {
+	if _, err := read(t, "\r\n"); err == nil || !strings.Contains(err.Error(), "is empty") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func FuzzParse(f *testing.F) {
 	f.Add(clean)
 	f.Fuzz(func(t *testing.T, text string) {
