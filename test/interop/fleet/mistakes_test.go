@@ -90,10 +90,11 @@ func stopped(id, unit string) slip {
 	}
 }
 
-func purgeWhileStopped(o *operator) func() {
-	undo := stopped("sin", caddy)(o)
+func purgeWhileCutOff(o *operator) func() {
+	const route = "blackhole 198.51.100.1"
+	o.servers["sin"].IP("route add " + route)
 	o.curl("198.51.100.1", "/gone.png", "-X PURGE -H 'Authorization: "+o.secret("purge.secret")+"'")
-	return undo
+	return func() { o.servers["sin"].IP("route delete " + route) }
 }
 
 // withCertificate has an edge serve one that the operator's machine trusts.
@@ -178,7 +179,7 @@ var mistakes = []struct {
 	{"a purge secret that is not the folder's", onServer("fra", "caddy.env", `PURGE_SECRET=.*`, "PURGE_SECRET="+otherSecret), "secret: fra refuses the purge secret in secrets", ""},
 	{"another report secret", onServer("sin", "caddy.env", `REPORT_SECRET=.*`, "REPORT_SECRET="+otherSecret), "secret: sin refuses the report secret", ""},
 	{"a plain 403 at the report's path", onServer("ash", "Caddyfile", `\tmedia_cache https`, "respond /_media_cache/v1/report 403\n$0"), "report: ash gives no report, but status 403", ""},
-	{"a stuck purge", purgeWhileStopped, "purges: 1 purge for sin is stuck in the queue of ash", ""},
+	{"a stuck purge", purgeWhileCutOff, "purges: 1 purge for sin is stuck in the queue of ash", ""},
 }
 
 // brokenACMEZone is on every name server, so that only a validating resolver can tell.
@@ -251,4 +252,11 @@ func TestCheckTellsAdviceFromFaults(t *testing.T) {
 	o.write(moved + "  " + remedy[1] + "\n")
 	o.deploy()
 	o.waitUntilSound(t)
+
+	// The purge that waits for a dead edge, and the peers that miss it, have the same cause.
+	o.servers["sin"].stop(caddy)
+	o.curl("198.51.100.1", "/gone.png", "-X PURGE -H 'Authorization: "+o.secret("purge.secret")+"'")
+	o.waitFor(t, "", "a dead edge is one fault", func(r result) bool {
+		return r.Findings[0].Kind == "edge" && r.Findings[1].Severity == "advice"
+	})
 }

@@ -28,6 +28,9 @@ func (s *siteCheck) checkReports(edges []server, reached []probe) map[string]*re
 	reports, fleet := map[string]*report.Report{}, make([]diagnose.Edge, len(edges))
 	for i, e := range edges {
 		fleet[i] = diagnose.Edge{ID: e.name, Addresses: e.addrs}
+		if !slices.ContainsFunc(reached, func(p probe) bool { return p.name == e.name }) {
+			fleet[i].Probe = diagnose.Dead
+		}
 	}
 	for _, in := range each(reached, func(p probe) insight {
 		return insight{p.name, get(p.addr, s.Name, helloPath, s.Secrets.Purge[0]), get(p.addr, s.Name, report.Path, s.Secrets.Report)}
