@@ -78,17 +78,14 @@ func (o *Object) Release() {
 		shard.Unlock()
 		return
 	}
-	file, borrowed, removed := o.file, o.borrowed, o.removed.Load()
-	o.file, o.borrowed = nil, nil
+	file, removed := o.file, o.removed.Load()
+	o.file = nil
 	if !removed && !o.InMemory() {
 		delete(shard.objects, o.id)
 	}
 	shard.Unlock()
 	if file != nil {
 		_ = file.Close() // a write that was lost fails its checksum
-	}
-	if borrowed != nil {
-		s.giveBack(borrowed)
 	}
 	if removed {
 		s.mu.Lock()
@@ -105,7 +102,7 @@ func (o *Object) releaseResident(shard *liveShard) bool {
 	}
 	shard.RLock()
 	defer shard.RUnlock()
-	if o.removed.Load() || o.file != nil || o.borrowed != nil {
+	if o.removed.Load() || o.file != nil {
 		return false
 	}
 	o.endUse()

@@ -101,12 +101,7 @@ func (o *Object) promote() {
 		return
 	}
 	body := make([]byte, o.Meta().Size)
-	var err error
-	if borrowed := o.Body(); borrowed != nil {
-		copy(body, borrowed)
-	} else {
-		err = o.readParts(body, 0)
-	}
+	err := o.readParts(body, 0)
 	s.mu.Lock()
 	if err == nil {
 		o.body.Store(&body)

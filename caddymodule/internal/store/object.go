@@ -21,7 +21,7 @@ type Object struct {
 	id       id
 	bodyAt   int64
 	meta     atomic.Pointer[Meta]
-	body     atomic.Pointer[[]byte] // set once the object is in memory, or while borrowed is
+	body     atomic.Pointer[[]byte] // set once the object is in memory
 	complete atomic.Bool
 	cleared  atomic.Int64 // the latest epoch at which it was found not purged
 	file     *os.File     // open while in use, unless body is set
@@ -38,10 +38,9 @@ type Object struct {
 	counted   atomic.Uint32 // the time of the last request that the index knows of
 
 	// Changed under its live shard's lock, for which sharing it will do in the case of refs.
-	refs     atomic.Int32
-	borrowed *smallFile
-	charge   int64       // and under store.mu
-	removed  atomic.Bool // and under store.mu
+	refs    atomic.Int32
+	charge  int64       // and under store.mu
+	removed atomic.Bool // and under store.mu
 
 	// Changed under store.mu.
 	resident *list.Element // its place in memory
@@ -55,7 +54,7 @@ func (o *Object) Meta() *Meta { return o.meta.Load() }
 // Complete reports whether the size is known and every part is present.
 func (o *Object) Complete() bool { return o.complete.Load() }
 
-// Body returns the whole body if it needs no read, else nil. Do not modify it, or use it after Release.
+// Body returns the whole body if it needs no read, else nil. Do not modify it.
 func (o *Object) Body() []byte {
 	if body := o.body.Load(); body != nil {
 		return *body

@@ -152,25 +152,6 @@ func TestPiecesAreCheckedLikeParts(t *testing.T) {
 	}
 }
 
-func TestSlowClientsKeepFewSmallFilesInMemory(t *testing.T) {
-	f, held := openFolder(t, t.TempDir(), roomy), 0
-	for i := range maxBorrowed + 10 {
-		key := keyOf(fmt.Sprint("/", i))
-		f.put(key, 100)
-		o := f.Peek(key)
-		t.Cleanup(o.Release)
-		if o.Body() != nil {
-			held++
-		}
-		if !f.has(key) {
-			t.Fatalf("%v cannot be read", key)
-		}
-	}
-	if held != maxBorrowed {
-		t.Errorf("%d bodies are held", held)
-	}
-}
-
 func TestHitFromMemoryDoesNotWaitForTheLock(t *testing.T) {
 	limits := roomy
 	limits.Memory = 1 << 20

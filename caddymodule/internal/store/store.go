@@ -42,19 +42,18 @@ var ErrUnreadable = errors.New("the cache file cannot be read now")
 // one name, mu, then a live shard; nothing is taken under Object.mu. No I/O happens under
 // mu. A hit takes mu once, to count itself, and one from memory never waits for it.
 type Store struct {
-	dir      string
-	shards   [shardCount]string
-	lock     *os.File
-	log      atomic.Pointer[zap.Logger]
-	names    [256]sync.Mutex
-	journal  journal
-	epoch    atomic.Int64 // written under mu
-	closed   atomic.Bool  // written under mu
-	live     [256]liveShard
-	pinned   atomic.Int64 // the part of used that objects in use hold
-	borrowed atomic.Int64 // small files that objects hold
-	pending  [256]pending
-	probe    pending
+	dir     string
+	shards  [shardCount]string
+	lock    *os.File
+	log     atomic.Pointer[zap.Logger]
+	names   [256]sync.Mutex
+	journal journal
+	epoch   atomic.Int64 // written under mu
+	closed  atomic.Bool  // written under mu
+	live    [256]liveShard
+	pinned  atomic.Int64 // the part of used that objects in use hold
+	pending [256]pending
+	probe   pending
 
 	// promised counts parts that are reserved but not written, which the file system
 	// still takes for free space.

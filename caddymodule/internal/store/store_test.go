@@ -152,33 +152,17 @@ func testDamage(t *testing.T, size int) {
 	}
 }
 
-func TestSmallBodyLastsAsLongAsItsUsers(t *testing.T) {
+func TestTheSecondHitMovesAnObjectIntoMemory(t *testing.T) {
 	limits := roomy
 	limits.Memory = 1 << 20
-	f, key, other := openFolder(t, t.TempDir(), limits), keyOf("/a"), keyOf("/other")
+	f, key := openFolder(t, t.TempDir(), limits), keyOf("/a")
 	f.put(key, 1000)
-	f.put(other, 2000)
-	check := func(what string, body []byte) {
-		t.Helper()
-		f.Peek(other).Release() // takes any buffer that was given back
-		if !bytes.Equal(body, content(1000)) {
-			t.Fatalf("%s has changed", what)
+	for hit, want := range [][]byte{nil, content(1000)} {
+		o := f.Get(key, time.Now())
+		if !bytes.Equal(o.Body(), want) || o.InMemory() != (want != nil) {
+			t.Errorf("after hit %d, %d bytes are in memory, want %d", hit+1, len(o.Body()), len(want))
 		}
-	}
-	first := f.Get(key, time.Now())
-	borrowed := first.Body()
-	f.Peek(key).Release()
-	if check("a body that another user has released", borrowed); first.InMemory() {
-		t.Error("one request put the object in memory")
-	}
-	f.Get(key, time.Now()).Release()
-	check("a body that has moved into memory", borrowed)
-	first.Release()
-
-	resident := f.Peek(key)
-	defer resident.Release()
-	if check("a body in memory", resident.Body()); !resident.InMemory() {
-		t.Error("the object is not in memory")
+		o.Release()
 	}
 }
 
