@@ -7,6 +7,7 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
+	"github.com/geoedge/geoedge/caddymodule/internal/handover"
 	"github.com/geoedge/geoedge/caddymodule/internal/instance"
 	"github.com/geoedge/geoedge/caddymodule/internal/metrics"
 	"github.com/geoedge/geoedge/caddymodule/internal/routemap"
@@ -24,6 +25,7 @@ type app struct {
 	routes     routemap.Map
 	transports []*Transport
 	tuned      []*caddyhttp.Server
+	turn       *handover.Turn
 	config     context.Context // ends with the configuration
 }
 
@@ -35,7 +37,7 @@ func (*app) CaddyModule() caddy.ModuleInfo {
 // Provision implements caddy.Provisioner.
 func (a *app) Provision(ctx caddy.Context) error {
 	a.group, a.config = instance.NewGroup(sampled(ctx.Logger())), ctx.Context
-	if err := boundExit(ctx); err != nil {
+	if err := errors.Join(a.takeTurn(ctx), boundExit(ctx)); err != nil {
 		return err
 	}
 	return ctx.GetMetricsRegistry().Register(metrics.Collector{Group: a.group})
@@ -54,6 +56,7 @@ func (h *Handler) addToApp(ctx caddy.Context, config instance.Config) error {
 	}
 	a.routes.Add(ctx, h, h.instance)
 	a.transports = append(a.transports, h.Transport)
+	a.watchNewcomers(ctx)
 	a.preferBBR(ctx)
 	if config.Reporting.Secret != nil {
 		trackViewers(ctx)
@@ -81,6 +84,7 @@ func (a *app) Stop() error { return nil }
 
 // Cleanup implements caddy.CleanerUpper. Requests and downloads under way go on.
 func (a *app) Cleanup() error {
+	a.endTurn()
 	err := a.group.Close()
 	for _, t := range a.transports {
 		err = errors.Join(err, t.Cleanup())

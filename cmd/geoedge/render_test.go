@@ -239,7 +239,7 @@ func TestServerBehindNAT(t *testing.T) {
 	rendered(t, strings.Replace(fleet, "shield: true", "shield: true, bind: 10.0.0.5", 1))
 	files := tree(t, "out")
 	wantText(t, files["out/fra/etc/geoedge/Corefile"], "bind 10.0.0.5\n", "8.68 192.0.2.1 2001:db8::1\n")
-	wantText(t, files["out/fra/etc/geoedge/Caddyfile"], "default_bind 10.0.0.5\n", "servers 10.0.0.5 198", "peers https://10.0.0.5 https://203")
+	wantText(t, files["out/fra/etc/geoedge/Caddyfile"], "default_bind systemd/10.0.0.5\n", "servers 10.0.0.5 198", "peers https://10.0.0.5 https://203")
 	wantText(t, files["out/sin/etc/geoedge/Caddyfile"], "!10.0.0.5")
 }
 

@@ -1,0 +1,83 @@
+package caddymodule
+
+import (
+	"context"
+	"errors"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/modules/caddyevents"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+
+	"github.com/geoedge/geoedge/caddymodule/internal/handover"
+)
+
+// keptNetwork is TCP on a socket that outlasts reloads, and under systemd restarts too: `bind systemd/192.0.2.1`.
+const keptNetwork = "systemd"
+
+var sockets = handover.Inherited()
+
+func init() {
+	caddy.RegisterNetwork(keptNetwork, listenKept)
+	caddyhttp.RegisterNetworkHTTP3(keptNetwork, "udp")
+}
+
+func listenKept(ctx context.Context, _, host, ports string, offset uint, config net.ListenConfig) (any, error) {
+	address, err := caddy.ParseNetworkAddress(net.JoinHostPort(host, ports))
+	if err != nil {
+		return nil, err
+	}
+	caddyContext, _ := ctx.(caddy.Context)
+	module, err := caddyContext.AppIfConfigured(appName)
+	if err != nil {
+		return nil, errors.New(keptNetwork + "/ works only in a configuration that has a media_cache; give the address alone")
+	}
+	return module.(*app).turn.Listen(ctx, address.JoinHostPort(offset), config)
+}
+
+// takeTurn has the configuration accept connections from when all its apps run until just before they stop.
+func (a *app) takeTurn(ctx caddy.Context) error {
+	a.turn = sockets.NewTurn()
+	module, err := ctx.App("events")
+	if err != nil {
+		return err
+	}
+	events := module.(*caddyevents.App)
+	return errors.Join(events.On("started", onEvent(a.turn.Begin)), events.On("stopping", onEvent(func() { a.turn.End(requestPatience()) })))
+}
+
+// requestPatience is short at an exit, since further viewers wait meanwhile. It still allows for
+// the two round trips of a handshake and a request, and one lost packet.
+func requestPatience() time.Duration {
+	if caddy.Exiting() {
+		return 2 * time.Second
+	}
+	return 10 * time.Second
+}
+
+// watchNewcomers has the turn's end wait for those connections of a handler's server that have sent no request yet.
+func (a *app) watchNewcomers(ctx caddy.Context) {
+	if server, ok := ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server); ok && !slices.Contains(a.tuned, server) {
+		server.RegisterConnState(a.turn.Observe)
+	}
+}
+
+// endTurn comes after the next configuration has taken the sockets that it needs.
+func (a *app) endTurn() {
+	if a.turn != nil && !caddy.Exiting() {
+		a.turn.End(0) // A configuration that failed to start has had no "stopping".
+		sockets.CloseUnused()
+	}
+}
+
+type onEvent func()
+
+// Handle implements caddyevents.Handler.
+func (act onEvent) Handle(_ context.Context, event caddy.Event) error {
+	if event.Origin() == nil { // Another module may have an event of the same name.
+		act()
+	}
+	return nil
+}
