@@ -69,7 +69,9 @@ var options = map[string]option{
 	"replicate":    {usage: "[SIZE]", max: many, set: setReplicate},
 
 	"report_secret": {usage: "SECRET", min: 1, max: 1, set: setReportSecret},
-	"traffic_limit": {usage: "SIZE [DAY]", min: 1, max: many, set: setTrafficLimit},
+	"traffic_limit": {usage: "SIZE [DAY] [stop]", min: 1, max: many, set: setTrafficLimit},
+	"origin_limit":  valueOption("SIZE", func(h *Handler) **Size { return &h.OriginLimit }),
+	"client_limit":  valueOption("SIZE", func(h *Handler) **Size { return &h.ClientLimit }),
 }
 
 func textOption(usage string, field func(*Handler) *string) option {

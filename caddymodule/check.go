@@ -22,7 +22,7 @@ const minMaxSize = 256 << 10
 func (h *Handler) check() error {
 	_, healthErr := h.healthObject(httpcache.Site) // a later line may yet say so
 	return errors.Join(
-		h.checkLimits(), h.checkSite(), h.checkPass(), h.TrafficLimit.check(), h.checkQuery(), h.checkOriginHost(), h.Transport.check(h.Origins), h.S3.check(), healthErr,
+		h.checkLimits(), h.checkSite(), h.checkPass(), h.checkCeilings(), h.checkQuery(), h.checkOriginHost(), h.Transport.check(h.Origins), h.S3.check(), healthErr,
 		checkHeaders("pass_headers", h.PassHeaders, unpassable),
 		checkHeaders("forward_headers", h.ForwardHeaders, unforwardable),
 	)

@@ -2,6 +2,7 @@ package caddymodule
 
 import (
 	"net/http"
+	"net/netip"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
@@ -18,9 +19,23 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 		response.Refuse()
 		return nil
 	}
-	err := h.serve(response, r, next)
+	err := h.admitAndServe(response, r, next)
 	if err == nil {
 		response.Settle()
 	}
 	return err
+}
+
+func (h *Handler) admitAndServe(w *limits.Response, r *http.Request, next caddyhttp.Handler) error {
+	if exceeded := h.instance.AdmitViewer(w, r, clientAddress); exceeded != nil {
+		return fail(w, r, exceeded.Status, exceeded)
+	}
+	return h.serve(w, r, next)
+}
+
+// clientAddress follows trusted_proxies. Clients without an address share one count.
+func clientAddress(r *http.Request) netip.Addr {
+	text, _ := caddyhttp.GetVar(r.Context(), caddyhttp.ClientIPVarKey).(string)
+	address, _ := netip.ParseAddr(text)
+	return address
 }

@@ -29,7 +29,8 @@ func TestAProgramCanSetEveryOption(t *testing.T) {
 		S3:          &caddymodule.S3Keys{KeyID: "key", Secret: "{env.S3_SECRET}", Region: "eu-central-1"},
 		PurgeSecret: "{env.PURGE_SECRET}", Peers: []string{"https://192.0.2.1"}, Shield: "https://192.0.2.2",
 		Replicate: new(caddymodule.ReplicateSize(1 << 20)), OldPurgeSecret: "{env.OLD_SECRET}",
-		ReportSecret: "{env.REPORT_SECRET}", TrafficLimit: &caddymodule.TrafficLimit{Size: 2e12, Day: 15},
+		ReportSecret: "{env.REPORT_SECRET}", TrafficLimit: &caddymodule.TrafficLimit{Size: 2e12, Day: 15, Stop: true},
+		OriginLimit: size, ClientLimit: size,
 	})
 	roundTrip(t, caddymodule.DNSProvider{
 		Servers: []string{"192.0.2.53"},

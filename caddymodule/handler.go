@@ -9,6 +9,7 @@ package caddymodule
 import (
 	"errors"
 	"net/http"
+	"time"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/geoedge/geoedge/caddymodule/internal/cache"
 	"github.com/geoedge/geoedge/caddymodule/internal/instance"
+	"github.com/geoedge/geoedge/caddymodule/internal/limits"
 	"github.com/geoedge/geoedge/caddymodule/internal/origin"
 )
 
@@ -121,8 +123,14 @@ type Handler struct {
 	// Opens the edge's report, and nothing else; it takes {env.X} and {file.X}. Default: closed.
 	ReportSecret string `json:"report_secret,omitempty"`
 
-	// Past this, health fails and the edge serves on. Default: none.
+	// Past this, health fails, and the edge serves on or stops. Default: none.
 	TrafficLimit *TrafficLimit `json:"traffic_limit,omitempty"`
+
+	// What the origins may send in a day, past which misses get 503. Default: none.
+	OriginLimit *Size `json:"origin_limit,omitempty"`
+
+	// What one /24 or /48 may take in an hour, past which it gets 429. Default: none.
+	ClientLimit *Size `json:"client_limit,omitempty"`
 
 	instance *instance.Instance // set by Provision
 	log      *zap.Logger
@@ -151,6 +159,9 @@ func (h *Handler) serve(w http.ResponseWriter, r *http.Request, next caddyhttp.H
 // fail leaves an error to handle_errors if the server has any. Otherwise it answers
 // itself, because Caddy would log the error with the client's address.
 func fail(w http.ResponseWriter, r *http.Request, code int, cause error) error {
+	if exceeded, ok := errors.AsType[*limits.Exceeded](cause); ok {
+		w.Header().Set("Retry-After", exceeded.RetryAfter(time.Now()))
+	}
 	server, _ := r.Context().Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
 	if server != nil && server.Errors != nil && len(server.Errors.Routes) > 0 {
 		return caddyhttp.Error(code, cause)

@@ -11,7 +11,6 @@ import (
 	"net/url"
 	"runtime/debug"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -19,46 +18,7 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddytls"
 
 	"github.com/geoedge/geoedge/caddymodule/internal/instance"
-	"github.com/geoedge/geoedge/caddymodule/internal/usage"
 )
-
-// TrafficLimit is what a server may send in a month, over all its media_cache sites.
-type TrafficLimit struct {
-	Size Size `json:"size,omitempty"`
-	Day  int  `json:"day,omitempty"` // On which the month starts, in UTC. Default: 1.
-}
-
-func (l *TrafficLimit) check() error {
-	switch {
-	case l == nil:
-	case l.Size < 1000:
-		return fmt.Errorf("traffic_limit is %d bytes, but must be a size like 2TB; is its unit missing?", l.Size)
-	case l.Day < 0 || l.Day > 31:
-		return fmt.Errorf("traffic_limit: %w", notADay(strconv.Itoa(l.Day)))
-	}
-	return nil
-}
-
-func notADay(text string) error {
-	return fmt.Errorf("%+q is not a day of the month from 1 to 31", text)
-}
-
-// setTrafficLimit also reads "2 TB" and "2 TB 15".
-func setTrafficLimit(h *Handler, args []string) (err error) {
-	h.TrafficLimit = new(TrafficLimit)
-	size, rest := args[0], args[1:]
-	if len(rest) > 0 && strings.Trim(size, "0123456789.,") == "" && strings.Trim(rest[0], "0123456789") != "" {
-		size, rest = size+" "+rest[0], rest[1:]
-	}
-	if err := h.TrafficLimit.Size.set(size); err != nil || len(rest) == 0 {
-		return err
-	}
-	day := strings.Join(rest, " ")
-	if h.TrafficLimit.Day, err = strconv.Atoi(day); err != nil || h.TrafficLimit.Day == 0 {
-		return notADay(day)
-	}
-	return nil
-}
 
 func setReportSecret(h *Handler, args []string) error {
 	h.ReportSecret = args[0]
@@ -68,9 +28,6 @@ func setReportSecret(h *Handler, args []string) error {
 // reporting needs the rest of config.
 func (h *Handler) reporting(config instance.Config) (r instance.Reporting, err error) {
 	r = instance.Reporting{Version: version(), Options: h.fleetDigest(config)}
-	if h.TrafficLimit != nil {
-		r.TrafficLimit = usage.Limit{Bytes: int64(h.TrafficLimit.Size), Day: h.TrafficLimit.Day}
-	}
 	if r.Secret, err = loadSecret(h.ReportSecret); err != nil {
 		return r, fmt.Errorf("report_secret: %w", err)
 	}

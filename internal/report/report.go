@@ -108,8 +108,14 @@ type TCP struct {
 // Traffic is what an edge has sent to viewers and peers in its current month.
 type Traffic struct {
 	Since      time.Time `json:"since"`
+	Until      time.Time `json:"until,omitzero"`
 	SentBytes  int64     `json:"sent_bytes"`
 	LimitBytes int64     `json:"limit_bytes,omitempty"`
+	Stops      bool      `json:"stops,omitempty"` // at the limit, viewers get 503
+
+	// The site's origin_limit, and what counts toward it today, in UTC.
+	OriginLimitBytes   int64 `json:"origin_limit_bytes,omitempty"`
+	OriginChargedBytes int64 `json:"origin_charged_bytes,omitempty"`
 }
 
 // Period is the counts of one hour or one day, in UTC.
@@ -126,6 +132,8 @@ type Counts struct {
 	ViewerBytes int64 `json:"viewer_bytes,omitempty"`
 	PeerBytes   int64 `json:"peer_bytes,omitempty"` // sent to other edges, as their shield
 	OriginBytes int64 `json:"origin_bytes,omitempty"`
+
+	OriginCharged int64 `json:"-"` // toward origin_limit; a report has only today's, in Traffic
 }
 
 // HotFile is one of the most requested files. Its count is an estimate.

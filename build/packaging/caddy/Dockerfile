@@ -12,7 +12,7 @@ COPY --from=build /out/geoedge-caddy /usr/bin/
 COPY --from=build --chown=nonroot:nonroot /out/data /data
 VOLUME /data
 WORKDIR /data
-ENV GOGC=200 HOME=/data XDG_DATA_HOME=/data XDG_CONFIG_HOME=/data
+ENV GOGC=150 HOME=/data XDG_DATA_HOME=/data XDG_CONFIG_HOME=/data
 EXPOSE 80/tcp 443/tcp 443/udp
 ENTRYPOINT ["/usr/bin/geoedge-caddy"]
 CMD ["run", "--config", "/etc/geoedge/Caddyfile"]

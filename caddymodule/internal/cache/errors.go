@@ -7,6 +7,7 @@ import (
 	"net/http"
 
 	"github.com/geoedge/geoedge/caddymodule/internal/httpcache"
+	"github.com/geoedge/geoedge/caddymodule/internal/limits"
 	"github.com/geoedge/geoedge/caddymodule/internal/origin"
 )
 
@@ -65,6 +66,9 @@ func notFound(status Status, ofVariant bool) error {
 func asError(err error) *Error {
 	if failure, ok := errors.AsType[*Error](err); ok {
 		return failure
+	}
+	if exceeded, ok := errors.AsType[*limits.Exceeded](err); ok {
+		return &Error{Code: exceeded.Status, Cause: exceeded, status: Miss}
 	}
 	for _, known := range errorCodes {
 		if errors.Is(err, known.cause) {

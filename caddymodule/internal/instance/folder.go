@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/geoedge/geoedge/caddymodule/internal/cache"
 	"github.com/geoedge/geoedge/caddymodule/internal/peers"
@@ -35,6 +36,7 @@ type namespace struct {
 	viewers viewers.Ring   // of the sites whose first handler has this namespace
 	cluster *peers.Cluster // open while it has members
 	members int
+	charged atomic.Int64 // toward origin_limit
 }
 
 func (in *Instance) useFolder() error {
@@ -55,8 +57,8 @@ func (in *Instance) useFolder() error {
 	}
 	f := folders[dir]
 	if f.namespaces[name] == nil {
-		objects := cache.NewNamespace(name, f.store)
-		f.namespaces[name] = &namespace{objects: objects, hot: f.usage.Track(name, objects.Totals)}
+		n := &namespace{objects: cache.NewNamespace(name, f.store)}
+		n.hot, f.namespaces[name] = f.usage.Track(name, n.totals), n
 	}
 	in.folder, in.shared = f, f.namespaces[name]
 	f.users = append(f.users, in)

@@ -30,6 +30,7 @@ type Config struct {
 	Peers     peers.Config // Start sets Names, Alone and OnSent
 	Presigned presign.Keys // if there are any, objects need a link
 	Reporting Reporting
+	Ceilings  Ceilings
 	Hooks     Hooks
 	Log       *zap.Logger
 
@@ -52,14 +53,15 @@ type Instance struct {
 	group  *Group
 
 	// Set when the group starts, unless that fails.
-	Cache        *cache.Cache
-	Member       *peers.Member
-	folder       *folder
-	shared       *namespace
-	siblings     []*Instance // those of the same site, this one included
-	siteName     string
-	overLimit    atomic.Bool // at the last look
-	stopWatching context.CancelFunc
+	Cache           *cache.Cache
+	Member          *peers.Member
+	folder          *folder
+	shared          *namespace
+	siblings        []*Instance // those of the same site, this one included
+	siteName        string
+	overLimit       atomic.Bool // at the last look
+	overOriginLimit atomic.Bool // likewise
+	stopWatching    context.CancelFunc
 }
 
 // Target is something to purge, and where.
@@ -90,6 +92,7 @@ func (in *Instance) openCache() error {
 	slices.Sort(names)
 	in.Config.Cache.StoreHeaders = slices.Compact(names)
 	in.Config.Cache.TrustedSince = func() time.Time { return in.Member.TrustedSince() }
+	in.Config.Cache.Origins.Bill = originBill{in}
 	in.Cache = cache.New(in.shared.objects, in.Config.Cache)
 	return nil
 }

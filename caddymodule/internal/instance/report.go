@@ -13,16 +13,14 @@ import (
 	"github.com/geoedge/geoedge/caddymodule/internal/cache"
 	"github.com/geoedge/geoedge/caddymodule/internal/peers"
 	"github.com/geoedge/geoedge/caddymodule/internal/tcp"
-	"github.com/geoedge/geoedge/caddymodule/internal/usage"
 	"github.com/geoedge/geoedge/internal/report"
 )
 
 // Reporting is a handler's options for reports and counts.
 type Reporting struct {
-	Secret       *peers.Secret // or nil, which opens nothing
-	Options      string        // as in report.Report
-	Version      string
-	TrafficLimit usage.Limit
+	Secret  *peers.Secret // or nil, which opens nothing
+	Options string        // as in report.Report
+	Version string
 }
 
 var errNoReportSecret = errors.New("this needs the report secret in the Authorization header")

@@ -14,7 +14,7 @@ import (
 const (
 	// A response costs a goroutine and the web server's buffers until it ends. These are measured.
 	responseCost   = 32 << 10
-	connectionCost = 96 << 10 // while it has a response under way
+	connectionCost = 128 << 10 // while it has a response under way; with the garbage of its handshake
 
 	// A crowd can arrive in less time than it takes to count as stalled. So the account's last eighth
 	// is kept from greedy connections in steps, one more each time that their responses double.
@@ -36,6 +36,9 @@ func WithConnection(ctx context.Context, conn net.Conn) context.Context {
 // Response is a ResponseWriter that knows how long its client has kept it waiting.
 type Response struct {
 	http.ResponseWriter
+	Network *Network // is charged for the body, if set
+
+	meter       Meter
 	account     *Account
 	shard       *shard
 	connection  *connection // nil over HTTP/3
@@ -90,6 +93,9 @@ func (r *Response) Unwrap() http.ResponseWriter { return r.ResponseWriter }
 
 func (r *Response) Write(p []byte) (int, error) {
 	r.hasBody = true
+	if r.Network != nil {
+		r.Network.charge(r.meter.Add(len(p)))
+	}
 	r.writing.Store(int64(now()))
 	defer r.writing.Store(0)
 	return r.ResponseWriter.Write(p)

@@ -13,6 +13,12 @@ import (
 	"github.com/geoedge/geoedge/caddymodule/internal/limits"
 )
 
+// Bill counts what the origins cost. A shield costs nothing.
+type Bill interface {
+	Admit() error // a *limits.Exceeded, if no more may be asked
+	Charge(bytes int64)
+}
+
 // Body ends a request whose origin stalls. The clock runs only during a Read, so a
 // slow client is not held against the origin. One goroutine owns it at a time. If that
 // does not read for limits.StalledAfter, an overload may end it with ErrYielded.
@@ -20,6 +26,8 @@ type Body struct {
 	client   *Client
 	counters *Counters
 	fetch    *limits.Fetch
+	bill     Bill // or nil
+	meter    limits.Meter
 	yielder  *yielder // or nil
 	ctx      context.Context
 	cancel   context.CancelCauseFunc
@@ -32,6 +40,12 @@ type Body struct {
 // newBody fails if the limits allow no request.
 func (c *Client) newBody(ctx context.Context, source string) (b *Body, err error) {
 	b = &Body{client: c, counters: c.Traffic.For(source), stream: http.NoBody}
+	if source != ShieldSource && c.Bill != nil {
+		b.bill = c.Bill
+		if err := b.bill.Admit(); err != nil {
+			return nil, err
+		}
+	}
 	b.ctx, b.cancel = context.WithCancelCause(ctx)
 	b.yielder, _ = ctx.Value(yielderKey{}).(*yielder)
 	b.fetch, err = c.Traffic.share.Begin(ctx, c.Multiplexed && source != ShieldSource, b.giveWay)
@@ -42,8 +56,15 @@ func (c *Client) newBody(ctx context.Context, source string) (b *Body, err error
 	if b.yielder != nil {
 		b.fetch.YieldWhen(b.yielder.unwanted)
 	}
+	b.charge(limits.MinCharge)
 	b.watchdog = time.AfterFunc(c.HeaderTimeout, func() { b.cancel(ErrTimeout) })
 	return b, nil
+}
+
+func (b *Body) charge(bytes int64) {
+	if b.bill != nil {
+		b.bill.Charge(bytes)
+	}
 }
 
 func (b *Body) open(resp *http.Response) {
@@ -64,6 +85,7 @@ func (b *Body) Read(p []byte) (int, error) {
 	b.watchdog.Stop()
 	b.fetch.Reading(false)
 	b.counters.Bytes.Add(int64(n))
+	b.charge(b.meter.Add(n))
 	if err != nil && !errors.Is(err, io.EOF) {
 		err = b.explain(err)
 	}

@@ -25,6 +25,7 @@ type Client struct {
 	HeaderTimeout time.Duration
 	StallTimeout  time.Duration
 	Traffic       *Traffic
+	Bill          Bill // or nil
 	Log           *zap.Logger
 }
 

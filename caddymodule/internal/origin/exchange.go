@@ -18,7 +18,7 @@ func (c *Client) exchange(ctx context.Context, source string, r Request, send fu
 	b, err := c.newBody(ctx, source)
 	if err != nil {
 		reply.Err, reply.Received = err, reply.Asked
-		if ctx.Err() == nil {
+		if _, billed := errors.AsType[*limits.Exceeded](err); !billed && ctx.Err() == nil {
 			c.count(c.Traffic.For(source), r, reply)
 		}
 		return reply

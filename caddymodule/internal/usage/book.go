@@ -185,6 +185,20 @@ func (b *Book) SentSince(start time.Time) (bytes int64) {
 	return bytes
 }
 
+// ChargedToday returns what counts toward a tracked namespace's origin_limit.
+func (b *Book) ChargedToday(namespace string) int64 {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	now := time.Now()
+	b.catchUp(now)
+	days := &b.ledgers[filePath(b.dir, namespace)].table.days
+	today := days[place(now, day, len(days))]
+	if !today.Start.Equal(now.Truncate(day)) {
+		return 0
+	}
+	return max(today.OriginCharged, today.OriginBytes) // a file need not hold the charge
+}
+
 // AddTo adds a tracked namespace's hours, days and files to those of a report.
 func (b *Book) AddTo(r *report.Report, namespace string) {
 	b.mu.Lock()

@@ -10,7 +10,7 @@
 //	Offset  Bytes  Content
 //	0       8      the start, in Unix seconds
 //	8       48     requests, hits, errors, bytes to viewers, bytes to peers, bytes from origins
-//	56      4      zeros
+//	56      4      what counts toward origin_limit, in units of 64 KiB and rounded up; or zeros
 //	60      4      the CRC-32C of the rest
 //
 // The file is overwritten in place and never synced. No record spans two sectors, so a power
@@ -43,6 +43,8 @@ const (
 	version    = "1"
 	magic      = "geoedge counts "
 	recordSize = 64
+	chargeAt   = 56
+	chargeUnit = 64 << 10
 	checksumAt = 60
 	siteAt     = recordSize - len(siteHash{})
 	fileSize   = recordSize * (1 + len(table{}.hours) + len(table{}.days))
@@ -118,6 +120,7 @@ func (t *table) encode() []byte {
 		for j, field := range fields(&p.Counts) {
 			binary.LittleEndian.PutUint64(record[8+8*j:], uint64(*field))
 		}
+		binary.LittleEndian.PutUint32(record[chargeAt:], uint32(min((p.OriginCharged+chargeUnit-1)/chargeUnit, math.MaxUint32)))
 		binary.LittleEndian.PutUint32(record[checksumAt:], crc32.Checksum(record[:checksumAt], castagnoli))
 	}
 	return image
@@ -153,6 +156,7 @@ func decodeRecord(record []byte) (p report.Period, ok bool) {
 	start := binary.LittleEndian.Uint64(record)
 	ok = start <= math.MaxUint32 && binary.LittleEndian.Uint32(record[checksumAt:]) == crc32.Checksum(record[:checksumAt], castagnoli)
 	p.Start = time.Unix(int64(start), 0).UTC()
+	p.OriginCharged = int64(binary.LittleEndian.Uint32(record[chargeAt:])) * chargeUnit
 	for j, field := range fields(&p.Counts) {
 		*field = int64(binary.LittleEndian.Uint64(record[8+8*j:]))
 		ok = ok && *field >= 0

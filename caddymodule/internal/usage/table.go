@@ -40,7 +40,7 @@ func place(t time.Time, length time.Duration, places int) int {
 	return int(uint64(t.Unix()) / uint64(length.Seconds()) % uint64(places))
 }
 
-// fields lists the counts in the order of the file.
+// fields lists the counts of 8 bytes in the order of the file.
 func fields(c *report.Counts) [6]*int64 {
 	return [...]*int64{&c.Requests, &c.Hits, &c.Errors, &c.ViewerBytes, &c.PeerBytes, &c.OriginBytes}
 }
@@ -50,6 +50,7 @@ func combine(a, b report.Counts, sign int64) report.Counts {
 	for i, field := range fields(&a) {
 		*field += sign * *fields(&b)[i]
 	}
+	a.OriginCharged += sign * b.OriginCharged
 	return a
 }
 
@@ -67,23 +68,4 @@ func mergePeriods(list, ring []report.Period, now time.Time, length time.Duratio
 		}
 	}
 	return list
-}
-
-// Limit is an allowance of traffic for each month. Its zero value is none, by calendar months.
-type Limit struct {
-	Bytes int64
-	Day   int // on which a month starts, or on the last of one that is too short
-}
-
-// MonthStart returns when the month that holds now began.
-func (l Limit) MonthStart(now time.Time) time.Time {
-	year, month, _ := now.UTC().Date()
-	startIn := func(month time.Month) time.Time {
-		last := time.Date(year, month+1, 0, 0, 0, 0, 0, time.UTC).Day()
-		return time.Date(year, month, min(max(l.Day, 1), last), 0, 0, 0, 0, time.UTC)
-	}
-	if start := startIn(month); !start.After(now) {
-		return start
-	}
-	return startIn(month - 1)
 }

@@ -156,20 +156,28 @@ func FuzzDecode(f *testing.F) {
 	})
 }
 
-func TestMonthStart(t *testing.T) {
-	for _, c := range []struct {
-		day       int
-		now, want string
-	}{
-		{0, "2026-03-01 00:00:00", "2026-03-01"}, {1, "2026-02-28 23:59:59", "2026-02-01"},
-		{15, "2026-01-14 23:59:59", "2025-12-15"}, {15, "2026-01-15 00:00:00", "2026-01-15"},
-		{31, "2026-02-27 12:00:00", "2026-01-31"}, {31, "2026-03-30 12:00:00", "2026-02-28"}, {30, "2028-02-29 00:00:00", "2028-02-29"},
-	} {
-		now := date(c.now).In(time.FixedZone("far east", 13*3600))
-		if got := (Limit{Day: c.day}).MonthStart(now); got != date(c.want+" 00:00:00") {
-			t.Errorf("day %d at %s: got %v, want %s", c.day, c.now, got, c.want)
+func TestADaysChargeOutlivesARestart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		for _, c := range []struct {
+			pause  time.Duration
+			gained report.Counts
+			want   int64
+		}{
+			{0, report.Counts{OriginBytes: 500}, 500}, // as in a file without charges
+			{0, report.Counts{OriginCharged: 5<<40 - 1}, 5<<40 - 1},
+			{0, report.Counts{}, 5 << 40},
+			{day, report.Counts{}, 0},
+		} {
+			time.Sleep(c.pause)
+			book := Open(dir, zap.NewNop())
+			book.Track("bucket", func() report.Counts { return c.gained })
+			if got := book.ChargedToday("bucket"); got != c.want {
+				t.Errorf("%+v: the charge is %d", c, got)
+			}
+			book.Close()
 		}
-	}
+	})
 }
 
 func TestHotFilesStandOutOfAFloodForADay(t *testing.T) {

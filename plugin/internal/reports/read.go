@@ -49,8 +49,9 @@ func bound(r *report.Report) {
 	r.Hours, r.Days = newest(r.Hours, maxHours), newest(r.Days, maxDays)
 	r.Hot, r.Peers, r.Unlisted = first(r.Hot, maxHot), first(r.Peers, maxPeers), first(r.Unlisted, maxPeers)
 	clip(&r.Version, &r.ID, &r.Cause, &r.Options, (*string)(&r.State))
-	inUTC(&r.Time, &r.CertificateEnd, &r.Traffic.Since, &r.HotSince)
+	inUTC(&r.Time, &r.CertificateEnd, &r.Traffic.Since, &r.Traffic.Until, &r.HotSince)
 	clamp(maxCount, &r.OnlyNotFound)
+	clamp(maxBytes, &r.Traffic.OriginLimitBytes, &r.Traffic.OriginChargedBytes)
 	clamp(maxBytes, &r.Traffic.SentBytes, &r.Traffic.LimitBytes, &r.Disk.Objects, &r.Disk.Bytes, &r.Disk.MaxBytes, &r.Disk.FreeBytes)
 	for i := range r.Hot {
 		clip(&r.Hot[i].Path)

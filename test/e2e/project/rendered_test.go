@@ -15,7 +15,7 @@ func TestRenderedCaddyfilesLoad(t *testing.T) {
 	t.Parallel()
 	starter := recipe.File(t, "cmd/geoedge/internal/fleetfile/starter.yaml")
 	everything := starter
-	for _, commented := range []string{"site:", "health_object:", "email:", "acme_ca:", "shield:", "max_size:", "traffic_limit:", "bind:", "media_cache:", "  replicate"} {
+	for _, commented := range []string{"site:", "health_object:", "email:", "acme_ca:", "shield:", "max_size:", "traffic_limit:", "origin_limit:", "client_limit:", "bind:", "media_cache:", "  replicate"} {
 		everything = strings.Replace(everything, "# "+commented, commented, 1)
 	}
 	loads := func(t *testing.T, fleet string) {

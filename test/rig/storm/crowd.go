@@ -97,7 +97,7 @@ func (s *Site) StallHTTP2(streams int, path func() string) *Crowd {
 		conn := s.join(c, "h2")
 		_, err := conn.Write(requests(s.t, min(left, streamsEach), path))
 		rig.Check(s.t, err)
-		go c.listen(conn)
+		go c.listen(conn, min(left, streamsEach))
 	}
 	rig.Eventually(s.t, "every stream is answered", func() bool { return int(c.Served.Load()+c.Refused.Load()) == streams })
 	return c
@@ -117,7 +117,7 @@ func requests(t rig.T, count int, path func() string) []byte {
 	return out.Bytes()
 }
 
-func (c *Crowd) listen(conn net.Conn) {
+func (c *Crowd) listen(conn net.Conn, streams int) {
 	framer, answered := http2.NewFramer(io.Discard, conn), map[uint32]bool{}
 	framer.ReadMetaHeaders = hpack.NewDecoder(4096, nil)
 	for frame, err := framer.ReadFrame(); err == nil; frame, err = framer.ReadFrame() {
@@ -127,8 +127,10 @@ func (c *Crowd) listen(conn net.Conn) {
 			c.count(frame.PseudoValue("status"))
 		case *http2.RSTStreamFrame:
 			if !answered[frame.StreamID] {
+				answered[frame.StreamID] = true
 				c.count("reset")
 			}
 		}
 	}
+	c.Refused.Add(int64(streams - len(answered))) // the connection has ended
 }

@@ -42,8 +42,8 @@ func (s Server) check() error {
 		return fmt.Errorf("%s has no place; give it one, as in `at: Frankfurt`", s.ID)
 	case !s.Edge && s.Nameserver == "":
 		return fmt.Errorf("%s has `edge: false` and no nameserver, so it would do nothing", s.ID)
-	case !s.Edge && (s.Shield || s.MaxSize != "" || s.TrafficLimit != ""):
-		return fmt.Errorf("%s has `edge: false`, so it takes no shield, max_size or traffic_limit", s.ID)
+	case !s.Edge && (s.Shield || s.MaxSize+s.TrafficLimit+s.OriginLimit+s.ClientLimit != ""):
+		return fmt.Errorf("%s has `edge: false`, so it takes no shield, max_size or traffic_limit, and no origin_limit or client_limit", s.ID)
 	}
 	return nil
 }

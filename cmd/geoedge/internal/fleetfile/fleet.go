@@ -41,7 +41,9 @@ type Server struct {
 	Nameserver   string
 	Edge, Shield bool
 	MaxSize      string
-	TrafficLimit string // with its day, if it has one
+	TrafficLimit string // with its day and "stop", if it has them
+	OriginLimit  string
+	ClientLimit  string
 	SSH          string
 
 	line int

@@ -107,6 +107,8 @@ func (s *Server) keys() map[string]reader {
 		"shield":        one(&s.Shield, parseBool),
 		"max_size":      one(&s.MaxSize, parseSize),
 		"traffic_limit": one(&s.TrafficLimit, parseTrafficLimit),
+		"origin_limit":  one(&s.OriginLimit, parseCeiling),
+		"client_limit":  one(&s.ClientLimit, parseCeiling),
 	}
 }
 

@@ -35,7 +35,9 @@ servers:
     nameserver: ns1.example.org  # it also answers DNS; with `edge: false`, only that
     # shield: true               # the others fetch through it; for the edge beside the bucket
     # max_size: 30GB             # disk for the cache; 10GiB if left out
-    # traffic_limit: 2TB         # a month; past it, viewers go to the other edges
+    # traffic_limit: 2TB         # a month; past it, viewers go to the other edges; "2TB stop" also refuses them
+    # origin_limit: 50GB         # a day from each bucket; past it, only cached files are served
+    # client_limit: 20GB         # an hour to one network; past it, that network is refused
     # bind: [10.0.0.5]           # behind NAT: the machine's own addresses
 
   - id: ash

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/dustin/go-humanize"
+
 	"golang.org/x/net/idna"
 
 	"github.com/geoedge/geoedge/internal/atlas"
@@ -31,7 +33,7 @@ var (
 	sshPattern   = regexp.MustCompile(`^(\w[\w.-]*@)?\w[\w.-]*$|^(\w[\w.-]*@)?[\da-fA-F]*:[\da-fA-F]*:[\da-fA-F:.]*$|` +
 		`^ssh://(\w[\w.-]*@)?(\w[\w.-]*|\[[\da-fA-F:.]+\])(:\d{1,5})?$`)
 	sizePattern    = regexp.MustCompile(`(?i)^` + size + `$`)
-	trafficPattern = regexp.MustCompile(`(?i)^` + size + `(?: +(\d{1,2}))?$`)
+	trafficPattern = regexp.MustCompile(`(?i)^` + size + `(?: +(\d{1,2}))?( +stop)?$`)
 	notAnObject    = regexp.MustCompile(`[?#*]|//|/\.\.(/|$)`)
 )
 
@@ -159,10 +161,19 @@ func parseSize(text string) (string, error) {
 func parseTrafficLimit(text string) (string, error) {
 	if match := trafficPattern.FindStringSubmatch(text); match != nil && !isZero(match[1]) {
 		if day, _ := strconv.Atoi(match[3]); match[3] == "" || day >= 1 && day <= 31 {
-			return strings.TrimSpace(match[1] + match[2] + " " + match[3]), nil
+			return strings.Join(strings.Fields(match[1]+match[2]+" "+match[3]+strings.ToLower(match[4])), " "), nil
 		}
 	}
-	return "", fmt.Errorf(`%+q is not a size with its unit, such as 2TB, or "2TB 15" for a month that starts on the 15th`, text)
+	return "", fmt.Errorf(`%+q is not a size with its unit, such as 2TB, or "2TB 15" for a month that starts on the 15th; either may end in "stop"`, text)
+}
+
+// parseCeiling refuses what an edge would.
+func parseCeiling(text string) (string, error) {
+	size, err := parseSize(text)
+	if bytes, _ := humanize.ParseBytes(size); err == nil && bytes < 64<<10 {
+		return "", fmt.Errorf("%+q is less than the 64KiB that one request counts as; give a size such as 10GB", text)
+	}
+	return size, err
 }
 
 func isZero(number string) bool { return strings.Trim(number, "0.") == "" }

@@ -69,7 +69,8 @@ func option(name, value string) []string {
 }
 
 func (v view) serverOptions() []string {
-	return slices.Concat(option("max_size", v.Server.MaxSize), option("traffic_limit", v.Server.TrafficLimit))
+	return slices.Concat(option("max_size", v.Server.MaxSize), option("traffic_limit", v.Server.TrafficLimit),
+		option("origin_limit", v.Server.OriginLimit), option("client_limit", v.Server.ClientLimit))
 }
 
 func (s siteView) unaskedOptions() []string {
