@@ -56,7 +56,7 @@ func TestFolderServesPages(t *testing.T) {
 
 func TestFolderHidesDotFiles(t *testing.T) {
 	t.Parallel()
-	e := startEdge(t, rig.NewCA(t), blogFleet, "")
+	e := startEdge(t, rig.NewCA(t), blogFleet+"    caddy: file_server /.git/* browse\n", "")
 	e.publish(blog, "404.html", "lost", ".env", "x", ".git/config", "x", "a/.htpasswd", "x", "a/.b.png", "x", "a/.b.png.webp", "x", "a/b.txt.geoedge-etag", "x",
 		".well-known/.key", "x", ".well-known-not/a", "x", ".well-known/matrix/server", "matrix")
 	for _, path := range []string{
