@@ -50,9 +50,9 @@ func mustParse(t *testing.T, content []byte) *Fleet {
 
 func TestSample(t *testing.T) {
 	f := mustParse(t, []byte(sample))
-	const want = "[{fra Frankfurt am Main, DE [192.0.2.1 2001:db8:1::1] [192.0.2.1 2001:db8:1::1] ns1.example.org true true    0} " +
-		"{ash 40 km from Washington, US [198.51.100.1] [198.51.100.1] ns2.example.org true false    0} " +
-		"{sin Singapore, SG [203.0.113.1] [203.0.113.1]  true false 30GB 2TB  0}]"
+	const want = "[{fra Frankfurt am Main, DE [192.0.2.1 2001:db8:1::1] [192.0.2.1 2001:db8:1::1] ns1.example.org true true      0} " +
+		"{ash 40 km from Washington, US [198.51.100.1] [198.51.100.1] ns2.example.org true false      0} " +
+		"{sin Singapore, SG [203.0.113.1] [203.0.113.1]  true false 30GB 2TB    0}]"
 	if got := fmt.Sprint(f.Servers); got != want {
 		t.Errorf("got %s", got)
 	}
