@@ -180,7 +180,8 @@ func (q *query) complete(name string, n *node) error {
 			continue
 		}
 		name = strings.ToLower(cname.Target)
-		if n = q.find(name); n != nil && q.owns(n) {
+		n = q.find(name)
+		if n != nil && q.owns(n) {
 			m.Answer = slices.Concat(m.Answer[:i+1], signaturesOf(cname, m.Answer[i+1:]))
 			m.Rcode, m.Ns, m.Extra = dns.RcodeSuccess, nil, nil
 			return q.addRecords(name, name, n, n.zone)

@@ -16,7 +16,8 @@ import (
 // would list a fixed set of types, and resolvers would then deny HTTPS, CAA or MX records that exist.
 func (q *query) deny(name string, n *node, z *zone, soa *dns.SOA) {
 	m := &q.reply
-	if m.Ns = nil; soa == nil {
+	m.Ns = nil
+	if soa == nil {
 		return
 	}
 	m.Ns = []dns.RR{soa}
@@ -120,7 +121,8 @@ func successor(name string) string {
 			return name
 		}
 		last := &label[len(label)-1]
-		if *last++; *last == 'A' { // upper case sorts as lower case
+		*last++
+		if *last == 'A' { // upper case sorts as lower case
 			*last = 'Z' + 1
 		}
 	}

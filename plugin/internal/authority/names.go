@@ -107,7 +107,8 @@ func (a *Authority) addZones(b *Block, serverZones config.Zones) {
 			z.steered, z.at = true, b.Config.At
 		}
 		for _, ns := range b.Config.Nameservers {
-			if z.at = ns.At; !slices.Contains(z.nameservers, ns.Host) {
+			z.at = ns.At
+			if !slices.Contains(z.nameservers, ns.Host) {
 				z.nameservers = append(z.nameservers, ns.Host)
 			}
 		}
@@ -118,7 +119,8 @@ func (a *Authority) addZones(b *Block, serverZones config.Zones) {
 func (a *Authority) highestName(name string) string {
 	for _, b := range a.Blocks {
 		for _, other := range b.Config.Names {
-			if other = strings.TrimPrefix(other, "*."); dns.IsSubDomain(other, name) {
+			other = strings.TrimPrefix(other, "*.")
+			if dns.IsSubDomain(other, name) {
 				name = other
 			}
 		}

@@ -1,6 +1,7 @@
 package corefile
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"regexp"
@@ -30,10 +31,9 @@ func parseCoordinates(args []string) (lat, lon float64, rest []string, err error
 	if len(texts) != 2 {
 		return 0, 0, nil, fmt.Errorf("%q is not a latitude and a longitude; %s", strings.Join(args[:len(args)-len(rest)], " "), coordinatesHint)
 	}
-	if lat, err = latitude.parse(texts[0]); err == nil {
-		lon, err = longitude.parse(texts[1])
-	}
-	return lat, lon, rest, err
+	lat, latErr := latitude.parse(texts[0])
+	lon, lonErr := longitude.parse(texts[1])
+	return lat, lon, rest, cmp.Or(latErr, lonErr)
 }
 
 type axis struct {
@@ -53,7 +53,7 @@ func (a axis) parse(text string) (float64, error) {
 	if !negative {
 		digits, positive = strings.CutSuffix(digits, a.positive)
 	}
-	degrees, ok := parseNumber(strings.TrimRight(digits, "° "))
+	degrees, ok := parseNumber(strings.TrimRight(digits, "°º˚ "))
 	if !ok || math.Abs(degrees) > a.limit || degrees < 0 && (positive || negative) {
 		return 0, fmt.Errorf("%s %q is not a number from %v to %v; %s", a.name, text, -a.limit, a.limit, coordinatesHint)
 	}

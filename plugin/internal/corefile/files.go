@@ -98,6 +98,6 @@ func (p *blockParser) policy(args []string) error {
 		return err
 	}
 	p.block.PolicyAt = p.at
-	p.steering.Policy, err = policy.Compile(p.path(args[0]), content, len(p.steering.Edges))
+	p.steering.Policy, err = policy.Compile(p.path(args[0]), content)
 	return err
 }

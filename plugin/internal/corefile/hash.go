@@ -28,10 +28,7 @@ func (p *blockParser) hash() string {
 	}
 	fmt.Fprintln(digest, b.Name, slices.Sorted(slices.Values(b.Names)))
 	fmt.Fprintln(digest, steering.Edges, steering.Nearest, steering.Spread, steering.LongTTL, steering.ShortTTL)
-	fmt.Fprintln(digest, b.Targets, check, b.ALPN, b.Whoami, routes)
-	if b.Measure != nil && b.Measure.Steer {
-		fmt.Fprintln(digest, "measure steer")
-	}
+	fmt.Fprintln(digest, b.Targets, check, b.ALPN, b.Whoami, routes, b.Measure != nil && b.Measure.Steer)
 	for _, ns := range b.Nameservers {
 		fmt.Fprintln(digest, ns.Host, ns.Addrs)
 	}

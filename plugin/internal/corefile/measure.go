@@ -26,7 +26,8 @@ func (p *blockParser) measure(args []string) error {
 	case mode != "observe":
 		return fmt.Errorf(`%q is not a mode; write "measure observe [FILE]", "measure steer [FILE]" or "measure off"`, strings.Join(args, " "))
 	}
-	if p.block.Measure = m; len(args) == 1 {
+	p.block.Measure = m
+	if len(args) == 1 {
 		return nil
 	}
 	m.File = p.path(args[1])

@@ -110,7 +110,8 @@ func parseAddress(text string) (netip.Addr, error) {
 		bare = text[1 : len(text)-1]
 	}
 	addr, err := netip.ParseAddr(bare)
-	if addr = addr.Unmap(); err != nil || addr.Zone() != "" || addr.IsUnspecified() || addr.IsMulticast() {
+	addr = addr.Unmap()
+	if err != nil || addr.Zone() != "" || addr.IsUnspecified() || addr.IsMulticast() {
 		return netip.Addr{}, fmt.Errorf("%q is not a server's IP address without port or length, such as 192.0.2.1 or 2001:db8::1", text)
 	}
 	return addr, nil

@@ -70,7 +70,8 @@ func parseFeed(data []byte) (*feed, error) {
 	buffer, number := bufio.NewReader(nil), 0
 	for line := range strings.Lines(text) {
 		number++
-		if line, _, _ = strings.Cut(line, "#"); strings.Trim(line, ", \t\n") == "" {
+		line, _, _ = strings.Cut(line, "#")
+		if strings.Trim(line, ", \t\n") == "" {
 			continue
 		}
 		// Each line is read alone, so that a stray quote cannot swallow the rest of the file.

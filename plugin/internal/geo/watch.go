@@ -36,11 +36,8 @@ type Watch struct {
 // been replaced. Data that fails check is refused, now and later.
 func Open(databases, geofeeds []string, check func(*Database) error, wake chan<- struct{}, log pool.Logger) (*Watch, error) {
 	names := slices.Concat(databases, geofeeds)
-	loadErrors := loadErrorsOf(names)
 	lease := loaders.Acquire(fmt.Sprintf("%q%q", databases, geofeeds), wake, func() *loader {
-		s := &loader{names: names, databases: len(databases), log: log, watches: map[*Watch]struct{}{}}
-		s.loadErrors.Store(loadErrors)
-		return s
+		return &loader{names: names, databases: len(databases), log: log, watches: map[*Watch]struct{}{}}
 	})
 	w := &Watch{lease: lease, check: check}
 	if err := lease.Worker.join(w); err != nil {
@@ -48,16 +45,6 @@ func Open(databases, geofeeds []string, check func(*Database) error, wake chan<-
 		return nil, err
 	}
 	return w, nil
-}
-
-// loadErrorsOf returns the count to go on from when a reload adds or removes some of the files.
-func loadErrorsOf(names []string) (count uint64) {
-	for _, s := range loaders.Workers() {
-		if slices.ContainsFunc(names, func(name string) bool { return name != Builtin && slices.Contains(s.names, name) }) {
-			count = max(count, s.loadErrors.Load())
-		}
-	}
-	return count
 }
 
 // Database returns the newest good data.
@@ -114,7 +101,8 @@ func (s *loader) join(w *Watch) error {
 	err := w.check(database)
 	if err != nil && s.failure != nil {
 		// Older watches may have refused the files: a reload can change one together with its routes.
-		if database, err = s.read(now); err == nil {
+		database, err = s.read(now)
+		if err == nil {
 			err = w.check(database)
 		}
 	}
@@ -187,7 +175,8 @@ func (s *loader) load(now stamps) error {
 	if err == nil {
 		err = s.check(database)
 	}
-	if s.tried, s.triedAt, s.failure = now, time.Now(), err; err != nil {
+	s.tried, s.triedAt, s.failure = now, time.Now(), err
+	if err != nil {
 		return err
 	}
 	before := s.current.Swap(database)
@@ -240,7 +229,8 @@ func (s *loader) check(database *Database) error {
 	defer s.watchesMu.Unlock()
 	for w := range s.watches {
 		err := w.check(database)
-		if w.refused = err != nil; w.refused {
+		w.refused = err != nil
+		if w.refused {
 			return err
 		}
 	}

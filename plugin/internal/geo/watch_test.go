@@ -173,7 +173,7 @@ func TestFileThatCouldNotBeReadIsTriedAgain(t *testing.T) {
 	})
 }
 
-func TestAddingAFileKeepsTheOthersAndTheCount(t *testing.T) {
+func TestAddingAFileKeepsTheOthers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		path, log := filepath.Join(t.TempDir(), "test.mmdb"), new(logtest.Log)
 		replace(t, path, "DE", 0)
@@ -188,7 +188,7 @@ func TestAddingAFileKeepsTheOthersAndTheCount(t *testing.T) {
 				t.Fatal(err)
 			}
 			defer wider.Close()
-			expectSoon(t, wider, "FR", 1)
+			expectSoon(t, wider, "FR", 0)
 		})
 	})
 }

@@ -126,7 +126,7 @@ func TestOnlyEdgesThatCanAnswerAreTried(t *testing.T) {
 func TestTheOperatorAndHealthOutrankMeasurements(t *testing.T) {
 	learned := newBench(t)
 	learned.misplaced(newYork)
-	keep, err := policy.Compile("keep", []byte("answer"), len(testEdges))
+	keep, err := policy.Compile("keep", []byte("answer"))
 	if err != nil {
 		t.Fatal(err)
 	}

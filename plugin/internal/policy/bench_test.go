@@ -26,7 +26,7 @@ func BenchmarkExamples(b *testing.B) {
 		if fold {
 			text = []byte(foldInEachRun.Replace(string(text)))
 		}
-		p, err := policy.Compile(name, text, len(in.Edges))
+		p, err := policy.Compile(name, text)
 		if err != nil {
 			b.Fatal(err)
 		}

@@ -19,15 +19,12 @@ type Reads struct {
 	ASN, Region bool
 }
 
-// inspect finds what an expression reads, and refuses one that is impure or could run for long.
-func inspect(root ast.Node, edges int) (Reads, error) {
+// inspect finds what an expression reads, and refuses one that is impure.
+func inspect(root ast.Node) (Reads, error) {
 	var in inspector
 	ast.Walk(&root, &in)
 	if in.err != nil {
 		return Reads{}, in.err
-	}
-	if err := checkSteps(root, edges); err != nil {
-		return Reads{}, err
 	}
 	if in.wholeClients > 0 {
 		in.reads.ASN, in.reads.Region = true, true
@@ -75,31 +72,11 @@ func (in *inspector) visitMember(n *ast.MemberNode) {
 }
 
 func (in *inspector) visitBinary(n *ast.BinaryNode) {
-	switch n.Operator {
-	case "==", "!=":
-		name, _ := n.Left.(*ast.IdentifierNode)
-		value, _ := n.Right.(*ast.StringNode)
-		if name != nil && value != nil && name.Value == "qtype" && value.Value == "HTTPS" {
-			in.qtypes--
-		}
-	case "..":
-		_, fromOK := integer(n.Left)
-		_, toOK := integer(n.Right)
-		if !fromOK || !toOK {
-			in.err = errors.New("both ends of a range must be written as whole numbers; use take() or a slice for part of a list")
-		}
+	name, _ := n.Left.(*ast.IdentifierNode)
+	value, _ := n.Right.(*ast.StringNode)
+	if (n.Operator == "==" || n.Operator == "!=") && name != nil && value != nil && name.Value == "qtype" && value.Value == "HTTPS" {
+		in.qtypes--
 	}
-}
-
-func integer(node ast.Node) (float64, bool) {
-	switch n := node.(type) {
-	case *ast.IntegerNode:
-		return float64(n.Value), true
-	case *ast.UnaryNode:
-		value, ok := integer(n.Node)
-		return -value, ok && n.Operator == "-"
-	}
-	return 0, false
 }
 
 // checkResultType refuses an expression whose type shows that no run can succeed.

@@ -2,6 +2,7 @@
 package policy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -15,12 +16,8 @@ import (
 	"golang.org/x/text/transform"
 )
 
-const (
-	// MaxSize is the most bytes that a policy's file may have.
-	MaxSize = 64 << 10
-
-	maxElements = 1_000_000 // that one run may allocate
-)
+// MaxSize is the most bytes that a policy's file may have.
+const MaxSize = 64 << 10
 
 // Input is everything that a policy sees.
 type Input struct {
@@ -77,8 +74,8 @@ var typography = strings.NewReplacer(
 	"\u200b", "", "\ufeff", "",
 )
 
-// Compile checks and compiles the content of the file name, for a block with that many edges.
-func Compile(name string, content []byte, edges int) (*Policy, error) {
+// Compile checks and compiles the content of the file name.
+func Compile(name string, content []byte) (*Policy, error) {
 	content, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), content)
 	if err != nil {
 		return nil, located(name, err)
@@ -91,11 +88,11 @@ func Compile(name string, content []byte, edges int) (*Policy, error) {
 	if err != nil {
 		return nil, located(name, err)
 	}
-	reads, err := inspect(tree.Node, edges)
+	reads, err := inspect(tree.Node)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	program, err := expr.Compile(text, expr.Env(&Input{}), expr.Patch(newCaseFolder(tree.Node)))
+	program, err := expr.Compile(text, expr.Env(&environment{}), expr.Patch(newCaseFolder(tree.Node)), expr.Patch(limiter{}))
 	if err != nil {
 		return nil, located(name, err)
 	}
@@ -114,11 +111,11 @@ func located(name string, err error) error {
 	if !ok {
 		return fmt.Errorf("%s: %w", name, err)
 	}
-	message := at.Message
+	cause := cmp.Or(at.Unwrap(), errors.New(at.Message))
 	if strings.HasPrefix(strings.TrimLeft(at.Snippet, "\n\t |"), "# ") {
-		message = "comments begin with //, not with #"
+		cause = errors.New("comments begin with //, not with #")
 	}
-	return fmt.Errorf("%s:%d:%d: %s", name, max(at.Line, 1), at.Column+1, message)
+	return fmt.Errorf("%s:%d:%d: %w", name, max(at.Line, 1), at.Column+1, cause)
 }
 
 // Result is a policy's choice.
@@ -132,18 +129,33 @@ type Runner struct {
 	policy  *Policy
 	machine vm.VM
 	ids     []string
+
+	env       environment
+	deadline  deadline
+	oversized error
 }
 
 // Runner returns a new runner.
 func (p *Policy) Runner() *Runner {
-	return &Runner{policy: p, machine: vm.VM{MemoryBudget: maxElements}}
+	r := &Runner{policy: p, machine: vm.VM{MemoryBudget: maxElements}}
+	r.env.Step, r.env.Bounded = r.deadline.step, bounded
+	return r
 }
 
-// Run evaluates the policy. The result is valid until the next run.
+// Run evaluates the policy. The result is valid until the next run. After ErrOversized the
+// runner runs no more, so that a pass over every kind of client does not wait for each.
 func (r *Runner) Run(in *Input) (Result, error) {
-	value, err := r.machine.Run(r.policy.program, in)
+	if r.oversized != nil {
+		return Result{}, r.oversized
+	}
+	r.env.Input, r.deadline = *in, deadline{}
+	value, err := r.machine.Run(r.policy.program, &r.env)
 	if err != nil {
-		return Result{}, located(r.policy.Name, err)
+		err = runError(r.policy.Name, err)
+		if errors.Is(err, ErrOversized) {
+			r.oversized = err
+		}
+		return Result{}, err
 	}
 	r.ids = r.ids[:0]
 	ttl, err := r.read(value, in.Answer.TTL)

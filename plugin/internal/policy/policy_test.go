@@ -16,7 +16,7 @@ func edge(id string, km float64, up bool) policy.Edge {
 
 // run returns a policy's result, or its error.
 func run(text string) string {
-	p, err := policy.Compile("p.expr", []byte(text), 100)
+	p, err := policy.Compile("p.expr", []byte(text))
 	if err != nil {
 		return "refused: " + err.Error()
 	}
@@ -47,16 +47,13 @@ func TestResultsAndErrors(t *testing.T) {
 		`{edges: [1]}`:              "failed: p.expr: the result's edges hold 1",
 		"\n{edges: [edges[5]]}":     "failed: p.expr:2:15: index out of range",
 
-		" \n":                            "refused: p.expr is empty",
-		"\n{edges: [client.city]}":       "refused: p.expr:2:17: type policy.Client has no field city",
-		"{edges: ":                       "refused: p.expr:1:",
-		"# a comment\nanswer":            "refused: p.expr:1:1: comments begin with //",
-		`filter(edges, .up)`:             "refused: p.expr: the result is a list; a policy returns {edges: [...], ttl: seconds}",
-		`client.located`:                 "refused: p.expr: the result is of type bool",
-		`{ttl: now().Second()}`:          "refused: p.expr: now() is not available",
-		`{ttl: len(1..client.asn)}`:      "refused: p.expr: both ends of a range",
-		`{ttl: count(1..9999999, true)}`: "refused: p.expr: loops nested 1 deep",
-		`{ttl: count(edges, all(edges, any(edges, none(edges, .up))))}`: "refused: p.expr: loops nested 4 deep over lists of up to 100 items",
+		" \n":                      "refused: p.expr is empty",
+		"\n{edges: [client.city]}": "refused: p.expr:2:17: type policy.Client has no field city",
+		"{edges: ":                 "refused: p.expr:1:",
+		"# a comment\nanswer":      "refused: p.expr:1:1: comments begin with //",
+		`filter(edges, .up)`:       "refused: p.expr: the result is a list; a policy returns {edges: [...], ttl: seconds}",
+		`client.located`:           "refused: p.expr: the result is of type bool",
+		`{ttl: now().Second()}`:    "refused: p.expr: now() is not available",
 	} {
 		if got := run(text); !strings.HasPrefix(got, want) {
 			t.Errorf("%s\n got %s\nwant %s", text, got, want)
@@ -64,39 +61,42 @@ func TestResultsAndErrors(t *testing.T) {
 	}
 }
 
-func TestStepLimitFollowsComputedLists(t *testing.T) {
-	const square = "{ttl: count(list, any(list, # == nil))}"
-	for list, refused := range map[string]bool{
-		`split(repeat("a,", 2000), ",")`:                                  true,
-		`split(replace(repeat("a", 50), "a", repeat("b", 50)), "")`:       true,
-		`split(toJSON(edges), "")`:                                        true,
-		`split(join(map(1..900, "abc")), "")`:                             true,
-		`fromJSON("[" + repeat("1,", 2000) + "1]")`:                       true,
-		`flatten(map(edges, edges))`:                                      true,
-		`flatten(map(1..50, 1..50))`:                                      true,
-		`let a = concat(edges, edges, edges, edges); concat(a, a, a)`:     true,
-		`reduce(1..12, concat(#acc, #acc), [1])`:                          true,
-		`reduce(1..900000, [#acc], [])`:                                   true,
-		`client.located ? {a: [concat(1..900, 1..900)]}.a[0][1:] : []`:    true,
-		`uniq(1..900000)`:                                                 true,
-		`let r = 1..90000; filter(r, # in r)[0] ?? []`:                    true,
-		`[reduce(1..60, #acc + #acc, "a")]`:                               true,
-		`concat(edges, answer.edges)`:                                     false,
-		`flatten(map(edges, [.id, .id]))`:                                 false,
-		`reduce(edges, concat(#acc, [#.id]), [])`:                         false,
-		`[reduce(edges, #acc + #.km, 0), reduce(1..9000, #acc + #)]`:      false,
-		`groupBy(edges, .up)[true]`:                                       false,
-		`fromJSON('{"DE": ["fra"]}')[client.country]`:                     false,
-		`split("` + strings.Repeat("a-long-identifier,", 200) + `", ",")`: false,
+func TestOversizedRunsEnd(t *testing.T) {
+	const (
+		slow    = "too large: one run takes over 1s"
+		hungry  = "too large: one run makes over 1000000 items"
+		tooLong = "too large: a list or text is longer"
+	)
+	for expression, want := range map[string]string{
+		`let r = 1..999; count(r, any(r, any(r, any(r, # < 0))))`: slow,
+		`let r = 1..9000; count(r, any(r, -# in r))`:              slow,
+		`count(1..9999999, true)`:                                 hungry,
+		`len(1..client.asn * 1000)`:                               hungry,
+		`len(repeat("abcdefghijklmnopqrstuvwxyz", client.asn))`:   hungry,
+		`len(reduce(1..60, concat(#acc, #acc), [1]))`:             hungry,
+		`len(reduce(1..60, #acc + #acc, "a"))`:                    tooLong,
+		`len(uniq(1..900000))`:                                    tooLong,
 	} {
-		got := run("let list = (" + list + "); " + square)
-		pastLimit := strings.HasPrefix(got, "refused: ") && strings.Contains(got, "limit of 1000000 steps")
-		if refused && !pastLimit || !refused && got != "[] 0" {
-			t.Errorf("%.80s: got %s", list, got)
+		if got := run("{ttl: (" + expression + ")}"); !strings.HasPrefix(got, "failed: p.expr:1:") || !strings.Contains(got, want) {
+			t.Errorf("%s: got %s, want %s", expression, got, want)
 		}
 	}
-	if got := run(`{ttl: len(repeat("a", client.asn))}`); !strings.Contains(got, "refused: p.expr: the count of repeat()") {
-		t.Errorf("a computed count: got %s", got)
+}
+
+func TestLimitsLeaveOrdinaryLoopsAlone(t *testing.T) {
+	for expression, want := range map[string]int{
+		`len(reduce(edges, concat(#acc, [#.id]), []))`: 2,
+		`reduce(edges, #acc + #.km, 0)`:                6100,
+		`reduce(1..9000, #acc + #)`:                    40504500,
+		`len(groupBy(edges, .up)[true])`:               1,
+		`len(uniq(flatten(map(edges, [.id, .id]))))`:   2,
+		`sum(edges, .km)`:                              6100,
+		`map(filter(edges, .up), .km)[0]`:              100,
+		`count(1..90, any(1..90, # == 90))`:            90,
+	} {
+		if got := run("{ttl: " + expression + "}"); got != fmt.Sprint("[] ", want) {
+			t.Errorf("%s: got %s, want %d", expression, got, want)
+		}
 	}
 }
 
@@ -137,7 +137,7 @@ func TestReads(t *testing.T) {
 		`toJSON(client)`:   {ASN: true, Region: true},
 		`$env.client.asn`:  {Family: true, ASN: true, Region: true},
 	} {
-		p, err := policy.Compile("p.expr", []byte("{ttl: "+expression+"}"), 1)
+		p, err := policy.Compile("p.expr", []byte("{ttl: "+expression+"}"))
 		if err != nil || p.Reads != want {
 			t.Errorf("%s: got %+v, %v, want %+v", expression, p, err, want)
 		}

@@ -1,6 +1,7 @@
 package status
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -152,11 +153,9 @@ func parseDown(lists []string, edges []steer.Edge) ([]int, error) {
 }
 
 func parsePosition(latText, lonText string) (lat, lon float64, err error) {
-	if lat, err = parseDegrees("lat", latText, 90); err != nil {
-		return 0, 0, err
-	}
-	lon, err = parseDegrees("lon", lonText, 180)
-	return lat, lon, err
+	lat, latErr := parseDegrees("lat", latText, 90)
+	lon, lonErr := parseDegrees("lon", lonText, 180)
+	return lat, lon, cmp.Or(latErr, lonErr)
 }
 
 func parseDegrees(what, text string, limit float64) (float64, error) {

@@ -152,7 +152,7 @@ func loadFiles(t testing.TB, files ...[]geotest.Entry) *geo.Database {
 
 func compile(t testing.TB, expression string) *policy.Policy {
 	t.Helper()
-	p, err := policy.Compile("test.expr", []byte(expression), 7)
+	p, err := policy.Compile("test.expr", []byte(expression))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -26,17 +26,8 @@ type answerMap struct {
 	// ranges maps addresses to indexes of answers. Neighbours with the same answer are one span,
 	// which is what makes scopes wide. Index 0 is kept for addresses that nothing locates.
 	ranges  [2]*ipmap.Map
-	answers []storedAnswer
+	answers []Answer
 	causes  []cause // by class
-}
-
-// storedAnswer also says when its cause is certain, which spares a query the large table of places.
-type storedAnswer struct {
-	Answer
-	cause    // of the classes outside network routes, unless they are mixed
-	hasCause bool
-	mixed    bool // those classes get this answer for different causes
-	routed   bool // a class inside a network route gets it too
 }
 
 type cause struct {
@@ -85,7 +76,8 @@ func (t *Table) Choose(client Client, qtype Qtype) Choice {
 	if client.Subnet.IsValid() {
 		family, key := geo.FamilyOf(client.Subnet), ipmap.KeyOf(client.Subnet)
 		span := s.ranges[family].Find(key)
-		if scope = span.Scope(key); span.Value != 0 {
+		scope = span.Scope(key)
+		if span.Value != 0 {
 			choice := t.choice(s, span.Value, client.Subnet, scope)
 			choice.SubnetPlaced = true
 			return choice
@@ -103,13 +95,9 @@ func (t *Table) Choose(client Client, qtype Qtype) Choice {
 }
 
 func (t *Table) choice(s *answerMap, index uint32, addr netip.Addr, scope int) Choice {
-	answer := &s.answers[index]
-	why := answer.cause
-	if answer.mixed || answer.routed {
-		family, key := geo.FamilyOf(addr), ipmap.KeyOf(addr)
-		if answer.mixed || t.Rules.router.networks[family].Find(key).Value != 0 {
-			why = s.causes[t.classAt(family, key).Value]
-		}
+	why := s.causes[unknownClass]
+	if index != 0 {
+		why = s.causes[t.classAt(geo.FamilyOf(addr), ipmap.KeyOf(addr)).Value]
 	}
-	return Choice{Answer: answer.Answer, Reason: why.reason, PolicyFailed: why.policyFailed, Scope: scope}
+	return Choice{Answer: s.answers[index], Reason: why.reason, PolicyFailed: why.policyFailed, Scope: scope}
 }

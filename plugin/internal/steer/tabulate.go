@@ -3,6 +3,7 @@ package steer
 import (
 	"cmp"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"runtime"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/geoedge/geoedge/plugin/internal/geo"
 	"github.com/geoedge/geoedge/plugin/internal/ipmap"
+	"github.com/geoedge/geoedge/plugin/internal/policy"
 )
 
 // maxWorkers bounds the cores that building a table takes from answering queries.
@@ -30,7 +32,8 @@ func (p *Plan) table(health Health, known []*answerMap) *Table {
 	t := &Table{Plan: p, Health: health}
 	for qtype := range qtypes {
 		v := newView(p.Rules, health, qtype)
-		if t.best[qtype] = v.best; qtype == HTTPS && !p.Rules.HTTPS {
+		t.best[qtype] = v.best
+		if qtype == HTTPS && !p.Rules.HTTPS {
 			continue
 		}
 		i := slices.IndexFunc(known, func(s *answerMap) bool { return p.Rules.agree(&s.view, &v) })
@@ -59,12 +62,11 @@ type mapBuilder struct {
 }
 
 func (p *Plan) newAnswerMap(health Health, v view) *answerMap {
-	s := &answerMap{view: v, answers: make([]storedAnswer, 1)}
+	s := &answerMap{view: v, answers: make([]Answer, 1), causes: make([]cause, len(p.classes))}
 	if !v.answerable() {
 		s.ranges = [2]*ipmap.Map{ipmap.Nested(nil), ipmap.Nested(nil)}
 		return s
 	}
-	s.causes = make([]cause, len(p.classes))
 	d := &mapBuilder{answerMap: s, answerOf: make([]uint32, len(p.classes)), indexes: map[string]uint32{}}
 	var wg sync.WaitGroup
 	for part := range slices.Chunk(p.byPosition, len(p.byPosition)/min(runtime.GOMAXPROCS(0), maxWorkers)+1) {
@@ -86,19 +88,17 @@ func (p *Plan) newAnswerMap(health Health, v view) *answerMap {
 func (d *mapBuilder) decide(p *Plan, chooser *Chooser, classes []uint32) {
 	for _, class := range classes {
 		chooser.rankFrom(p.classes[class])
-		d.answerOf[class] = d.record(class, chooser.decide(d.view.qtype), chooser.inNetworkRoute())
+		d.answerOf[class] = d.record(class, chooser.decide(d.view.qtype))
 	}
 }
 
 // record stores a class's decision, and returns the index of its answer.
-func (d *mapBuilder) record(class uint32, decision Decision, routed bool) uint32 {
+func (d *mapBuilder) record(class uint32, decision Decision) uint32 {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	why := cause{decision.Reason, decision.PolicyErr != nil}
-	d.causes[class], d.policyErr = why, cmp.Or(d.policyErr, decision.PolicyErr)
-	stored := func() storedAnswer {
-		return storedAnswer{Answer: Answer{slices.Clone(decision.Edges), decision.TTL}, cause: why}
-	}
+	d.causes[class] = cause{decision.Reason, decision.PolicyErr != nil}
+	d.policyErr = cmp.Or(d.policyErr, decision.PolicyErr)
+	stored := func() Answer { return Answer{slices.Clone(decision.Edges), decision.TTL} }
 	if class == unknownClass {
 		d.answers[0] = stored()
 		return 0
@@ -112,19 +112,11 @@ func (d *mapBuilder) record(class uint32, decision Decision, routed bool) uint32
 		index = uint32(len(d.answers))
 		d.indexes[string(d.key)], d.answers = index, append(d.answers, stored())
 	}
-	switch answer := &d.answers[index]; {
-	case routed:
-		answer.routed = true
-	case !answer.hasCause:
-		answer.cause, answer.hasCause = why, true
-	case answer.cause != why:
-		answer.mixed = true
-	}
 	return index
 }
 
-// CheckPolicyCost times the policy on a sample of the classes, and refuses it if one pass over
-// all of them would take longer than limit.
+// CheckPolicyCost times the policy on a sample of the classes, and refuses it if a run is oversized, or
+// one pass over all of them would take longer than limit.
 func (p *Plan) CheckPolicyCost(limit time.Duration) error {
 	if p.Rules.Policy == nil {
 		return nil
@@ -136,12 +128,17 @@ func (p *Plan) CheckPolicyCost(limit time.Duration) error {
 	for i := range samples {
 		chooser.rankFrom(p.classes[i*len(p.classes)/samples])
 		start := time.Now()
-		chooser.decide(A)
-		if took := time.Since(start); took > allowed {
-			if slow++; slow > samples/2 {
-				return fmt.Errorf("%s takes %v a run and must run for %d kinds of client at each change of health; the limit is %v for each query type",
-					p.Rules.Policy.Name, took.Round(time.Microsecond), len(p.classes), limit)
-			}
+		err := chooser.decide(A).PolicyErr
+		took := time.Since(start)
+		if errors.Is(err, policy.ErrOversized) {
+			return err
+		}
+		if took > allowed {
+			slow++
+		}
+		if slow > samples/2 {
+			return fmt.Errorf("%s takes %v a run and must run for %d kinds of client at each change of health; the limit is %v for each query type",
+				p.Rules.Policy.Name, took.Round(time.Microsecond), len(p.classes), limit)
 		}
 	}
 	return nil
