@@ -23,7 +23,8 @@ type outcome struct {
 func excess(ms []float64, edge int) float64 { return ms[edge] - slices.Min(ms) }
 
 func (o *outcome) count(excessMs float64) {
-	if o.excessMs += excessMs; excessMs > noticeableMs {
+	o.excessMs += excessMs
+	if excessMs > noticeableMs {
 		o.misrouted++
 	}
 }

@@ -53,7 +53,7 @@ func simulate(s scenario, w *world) result {
 		now: start, nextReport: start, unreported: make([][]connection, len(w.edges)),
 	}
 	// These are the Corefile's defaults.
-	rules := steer.NewRules(steer.Config{Edges: w.edges, Nearest: 2, Spread: steer.Spread{Ratio: 2, Km: 1609.344, MaxKm: 2000}, LongTTL: 3600, ShortTTL: 120})
+	rules := steer.NewRules(steer.Config{Edges: w.edges, Nearest: 2, Spread: steer.Spread{Ratio: 2, Km: 1609.344, MaxKm: 2000}, LongTTL: 300, ShortTTL: 30})
 	m.table = rules.Plan(m.database).Table(slices.Repeat(steer.Health{{steer.Up, steer.Absent}}, len(w.edges)))
 	for i := range m.servers {
 		m.servers[i] = measure.New(measure.Config{Edges: w.edges, Steer: true, Clock: func() time.Duration { return m.now }})

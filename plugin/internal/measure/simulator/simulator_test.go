@@ -33,13 +33,34 @@ func TestMeasuringHalvesMisroutedVisits(t *testing.T) {
 	}
 }
 
-func TestNeitherCrowdsNorAttacksDoHarm(t *testing.T) {
-	for _, s := range []scenario{
-		{users: 2000, edges: 3, days: 5, seed: 1, hostile: true},
-		{users: 40_000, edges: 3, days: 1, seed: 1},
-	} {
-		if r := mustSimulate(t, s); percent(r.measured.misrouted-r.byDistance.misrouted, r.visits) > 0.2 {
-			t.Errorf("%+v is worse than distance alone", s)
+// addedMisroutes is the percentage of visits that measuring misroutes beyond what distance alone would.
+func addedMisroutes(r result) float64 {
+	return percent(r.measured.misrouted-r.byDistance.misrouted, r.visits)
+}
+
+func TestCrowdsDoNoHarm(t *testing.T) {
+	if r := mustSimulate(t, scenario{users: 40_000, edges: 3, days: 1, seed: 1}); addedMisroutes(r) > 0.2 {
+		t.Error("measuring is worse than distance alone")
+	}
+}
+
+// Each edge gives the attacker tags of its own, so seven suffer more than three. The first days are
+// the worst, since no true samples oppose the false ones. docs/measuring.md gives these bounds.
+func TestAHostileNetworksHarmIsBounded(t *testing.T) {
+	for _, bound := range []struct {
+		edges                     int
+		addedMisroutes, madeWorse float64
+	}{{3, 0.2, 1.5}, {7, 1.5, 7}} {
+		sum := 0.0
+		for seed := uint64(1); seed <= 4; seed++ {
+			r := mustSimulate(t, scenario{users: 2000, edges: bound.edges, days: 5, seed: seed, hostile: true})
+			sum += addedMisroutes(r)
+			if addedMisroutes(r) > bound.addedMisroutes || percent(r.madeWorse, r.visits) > bound.madeWorse {
+				t.Errorf("seed %d passes the bounds %+v", seed, bound)
+			}
+		}
+		if sum > 0 {
+			t.Errorf("over all seeds, %d edges are worse off than by distance alone", bound.edges)
 		}
 	}
 }
