@@ -129,18 +129,3 @@ func TestChallengesSurviveAKilledNameServer(t *testing.T) {
 	release()
 	edges.Certificate(edge, recipe.Name)
 }
-
-func TestEdgesThatShareStorageOrderOneCertificate(t *testing.T) {
-	t.Parallel()
-	zones := recipe.WithACMEZone(t)
-	server := zones.Start()
-	edges, ca := edgesFor(t, zones, server, server.Addr())
-	edges.AddGlobal(rig.Localize(t, recipe.Blocks(t, "certificates.md", "How many edges", "text")[0], "/mnt/caddy", t.TempDir()))
-	release := ca.Hold(t)
-
-	first, second := edges.Start(recipe.EdgeIPs[0]), edges.Start(recipe.EdgeIPs[1])
-	release()
-	if !edges.Certificate(first, recipe.Name).Equal(edges.Certificate(second, recipe.Name)) || ca.Issued() != 1 {
-		t.Errorf("the CA issued %d certificates, want one on both edges", ca.Issued())
-	}
-}

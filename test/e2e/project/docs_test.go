@@ -49,7 +49,7 @@ func forEachBlock(t *testing.T, language string, load func(t *testing.T, block s
 // validateCaddyfile provisions every module, but listens nowhere and asks no CA or origin.
 func validateCaddyfile(t *testing.T, caddyfile string) {
 	edge := rig.NewEdge(t, "127.0.0.1", rig.Port(t))
-	edge.Env = []string{"TSIG_SECRET=" + recipe.Secret, "PURGE_SECRET=" + recipe.PurgeSecret, "S3_KEY=key", "S3_SECRET=secret", "LINK_SECRET=secret"}
+	edge.Env = []string{"TSIG_SECRET=" + recipe.Secret, "PURGE_SECRET=" + recipe.PurgeSecret, "CERTIFICATE_SECRET=" + recipe.CertificateSecret, "S3_KEY=key", "S3_SECRET=secret", "LINK_SECRET=secret"}
 	rig.WriteFile(t, filepath.Join(edge.Dir, "Caddyfile"), rig.Localize(t, caddyfile))
 	rig.MustRun(t, edge.Command("validate", "--config", "Caddyfile"))
 }

@@ -30,6 +30,7 @@ func TestThreeEdgesGetCertificatesAtOnceThroughTwoNameServers(t *testing.T) {
 	resolver.Start()
 
 	edges := zones.Edges(ca, resolver.Addr(), recipe.Addrs(servers...)...)
+	edges.WithoutSharing() // as when they cannot reach each other
 	orderTogether(t, ca, edges, servers)
 
 	for _, server := range servers {

@@ -9,13 +9,16 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/letsencrypt/pebble/v2/ca"
+	"github.com/letsencrypt/pebble/v2/core"
 	"github.com/letsencrypt/pebble/v2/db"
 	"github.com/letsencrypt/pebble/v2/va"
 	"github.com/letsencrypt/pebble/v2/wfe"
@@ -30,10 +33,13 @@ type CA struct {
 	Root      string // a PEM file with the root of the certificates that it issues
 	Roots     *x509.CertPool
 
-	api        http.Handler
-	hold       sync.RWMutex
-	challenges atomic.Int32
-	issued     atomic.Int32
+	api          http.Handler
+	store        *db.MemoryStore
+	nextLifetime atomic.Int64
+	hold         sync.RWMutex
+	challenges   atomic.Int32
+	issued       atomic.Int32
+	orders       atomic.Int32
 }
 
 // Start starts a CA that looks up challenges at resolver, a loopback IP:PORT.
@@ -52,7 +58,7 @@ func Start(t *testing.T, resolver string) *CA {
 	frontEnd := wfe.New(quiet, store, validator, issuer, []string{"ca.example.net"}, false, false, 1, 1)
 
 	root := issuer.GetRootCert(0)
-	c := &CA{api: frontEnd.Handler(), Roots: x509.NewCertPool()}
+	c := &CA{api: frontEnd.Handler(), store: store, Roots: x509.NewCertPool()}
 	c.Roots.AddCert(root.Cert)
 	c.Root = rig.WriteFile(t, filepath.Join(t.TempDir(), "root.pem"), string(root.PEM()))
 	c.listen(t)
@@ -77,10 +83,25 @@ func (c *CA) serve(w http.ResponseWriter, r *http.Request) {
 		c.challenges.Add(1)
 		c.hold.RLock()
 		defer c.hold.RUnlock()
+	case r.URL.Path == "/order-plz":
+		c.orders.Add(1)
 	case strings.HasPrefix(r.URL.Path, "/finalize-order/"):
 		c.issued.Add(1)
+		c.shorten(c.store.GetOrderByID(path.Base(r.URL.Path)))
 	}
 	c.api.ServeHTTP(w, r)
+}
+
+// ShortenNext makes the next certificate last only so long.
+func (c *CA) ShortenNext(lifetime time.Duration) { c.nextLifetime.Store(int64(lifetime)) }
+
+func (c *CA) shorten(order *core.Order) {
+	lifetime := time.Duration(c.nextLifetime.Swap(0))
+	if lifetime > 0 && order != nil {
+		order.Lock()
+		defer order.Unlock()
+		order.NotAfter = time.Now().Add(lifetime).Format(time.RFC3339)
+	}
 }
 
 // Hold makes clients that have set up a challenge wait for its check, until release is called.
@@ -93,6 +114,9 @@ func (c *CA) Hold(t *testing.T) (release func()) {
 
 // Challenges counts the challenges that clients have asked to have checked.
 func (c *CA) Challenges() int { return int(c.challenges.Load()) }
+
+// Orders counts the orders that clients have placed, whatever became of them.
+func (c *CA) Orders() int { return int(c.orders.Load()) }
 
 // Issued counts the certificates that clients have asked for after passing their challenges.
 func (c *CA) Issued() int { return int(c.issued.Load()) }

@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -11,8 +12,11 @@ import (
 	"github.com/geoedge/geoedge/test/rig/pebble"
 )
 
-// PurgeSecret is what the edges take as their purge_secret.
-const PurgeSecret = "a-purge-secret-for-the-tests"
+// The edges' purge_secret, and the secret of their storage.
+const (
+	PurgeSecret       = "a-purge-secret-for-the-tests"
+	CertificateSecret = "a-secret-that-only-the-edges-of-the-tests-know"
+)
 
 const globalOptions = "\n{\n"
 
@@ -54,13 +58,37 @@ func (e *Edges) Edit(pairs ...string) {
 	e.Caddyfile = rig.Localize(e.t, e.Caddyfile, pairs...)
 }
 
-// Start starts one more edge, which at once orders its certificates.
+// WithoutSharing has each edge order its own certificates.
+func (e *Edges) WithoutSharing() {
+	e.Caddyfile = regexp.MustCompile(`(?m)^\s*(storage geoedge|certificates.geoedge.invalid) \{(?s:.*?)\n\s*\}$`).ReplaceAllString(e.Caddyfile, "")
+}
+
+// Start starts one more edge, which at once gets its certificates.
 func (e *Edges) Start(ip string) *rig.Edge {
 	e.t.Helper()
-	edge := rig.NewEdge(e.t, ip, e.port)
-	edge.Env = []string{"TSIG_SECRET=" + Secret, "PURGE_SECRET=" + PurgeSecret, "SSL_CERT_FILE=" + e.ca.Root}
-	edge.StartFile("Caddyfile", rig.Localize(e.t, e.Caddyfile, globalOptions, globalOptions+edge.LoopbackOptions()))
+	edge := e.New(ip)
+	e.StartOn(edge)
 	return edge
+}
+
+// New prepares an edge for StartOn.
+func (e *Edges) New(ip string) *rig.Edge {
+	e.t.Helper()
+	edge := rig.NewEdge(e.t, ip, e.port)
+	edge.Env = []string{"TSIG_SECRET=" + Secret, "PURGE_SECRET=" + PurgeSecret, "CERTIFICATE_SECRET=" + CertificateSecret, "SSL_CERT_FILE=" + e.ca.Root}
+	return edge
+}
+
+// StartOn starts an edge that is new or has stopped.
+func (e *Edges) StartOn(edge *rig.Edge) {
+	e.t.Helper()
+	edge.StartFile("Caddyfile", e.CaddyfileOf(edge))
+}
+
+// CaddyfileOf returns the file as one edge gets it.
+func (e *Edges) CaddyfileOf(edge *rig.Edge) string {
+	e.t.Helper()
+	return rig.Localize(e.t, e.Caddyfile, globalOptions, globalOptions+edge.LoopbackOptions())
 }
 
 // URL returns the public URL of a path.

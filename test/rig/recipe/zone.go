@@ -46,11 +46,10 @@ func WithACMEZone(t *testing.T) *Zones {
 	return z
 }
 
-// SimplerForm is the manual's recipe with the challenge in the geo zone.
+// SimplerForm has the challenge in the geo zone. An earlier manual gave this recipe, so it must keep working.
 func SimplerForm(t *testing.T) *Zones {
 	t.Helper()
-	const page, heading = "certificates.md", "The simpler form"
-	return FromText(t, Blocks(t, page, heading, "corefile")[0], Blocks(t, page, heading, "zone")...)
+	return FromText(t, File(t, "test/rig/recipe/testdata/simpler.corefile"), File(t, "test/rig/recipe/testdata/simpler.zone"))
 }
 
 // FromText moves a Corefile to loopback and gives it a key for Name. Each zone file names itself in its first line.

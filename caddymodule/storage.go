@@ -1,0 +1,140 @@
+package caddymodule
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
+	"github.com/caddyserver/certmagic"
+
+	"github.com/geoedge/geoedge/caddymodule/internal/certshare"
+)
+
+func init() { caddy.RegisterModule(Storage{}) }
+
+const storageUsage = "storage geoedge { peers URL...; secret SECRET }, on separate lines"
+
+var claims = certshare.NewClaims()
+
+// Storage is Caddy's usual files, but takes a certificate from another edge rather than order it again.
+// It needs the share_certificates handler and certificate loader, in a site of their own.
+type Storage struct {
+	// Every edge, as https://ADDRESS[:PORT]. The list may hold this one.
+	Peers []string `json:"peers,omitempty"`
+
+	// What only the edges know: 32 characters or more, best given as `{env.NAME}` or `{file.PATH}`.
+	Secret string `json:"secret,omitempty"`
+
+	shared *sharedStorage
+}
+
+// CaddyModule returns the Caddy module information.
+func (Storage) CaddyModule() caddy.ModuleInfo {
+	return caddy.ModuleInfo{ID: "caddy.storage.geoedge", New: func() caddy.Module { return new(Storage) }}
+}
+
+// UnmarshalCaddyfile reads:
+//
+//	storage geoedge {
+//		peers URL...
+//		secret SECRET
+//	}
+func (s *Storage) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
+	d.Next()
+	if d.NextArg() {
+		return d.Errf("storage geoedge takes no argument, but got %q; write: %s", d.Val(), storageUsage)
+	}
+	for nesting := d.Nesting(); d.NextBlock(nesting); {
+		switch option, args := d.Val(), d.RemainingArgs(); {
+		case option == "peers" && len(args) > 0:
+			s.Peers = append(s.Peers, args...)
+			if _, err := parseEach(args, certshare.ParsePeer); err != nil {
+				return d.Errf("peers: %w", err)
+			}
+		case option == "secret" && len(args) == 1 && s.Secret == "":
+			s.Secret = args[0]
+		default:
+			return d.Errf("storage geoedge cannot take this %.12q line; write: %s", option, storageUsage)
+		}
+	}
+	if err := s.checkComplete(); err != nil {
+		return d.WrapErr(err)
+	}
+	return nil
+}
+
+func (s *Storage) checkComplete() error {
+	if len(s.Peers) == 0 || s.Secret == "" {
+		return errors.New("storage geoedge needs both `peers` and `secret`; write: " + storageUsage)
+	}
+	return nil
+}
+
+// Provision checks the settings. It contacts no peer.
+func (s *Storage) Provision(ctx caddy.Context) error {
+	if err := s.checkComplete(); err != nil {
+		return err
+	}
+	peers, err := parseEach(s.Peers, certshare.ParsePeer)
+	if err != nil {
+		return fmt.Errorf("peers: %w", err)
+	}
+	secret, err := expand(s.Secret)
+	if err != nil {
+		return fmt.Errorf("secret: %w", err)
+	}
+	identity, err := certshare.NewIdentity(secret)
+	if err != nil {
+		return fmt.Errorf("secret: %w", err)
+	}
+	serving := make(chan struct{})
+	s.shared = &sharedStorage{config: ctx, serving: serving, Storage: &certshare.Storage{
+		Storage: caddy.DefaultStorage, Identity: identity, Peers: peers, Claims: claims, Serving: serving, Log: ctx.Logger(),
+	}}
+	return nil
+}
+
+// CertMagicStorage implements caddy.StorageConverter.
+func (s *Storage) CertMagicStorage() (certmagic.Storage, error) { return s.shared, nil }
+
+// sharedStorage is the storage of one configuration.
+type sharedStorage struct {
+	*certshare.Storage
+	config  caddy.Context
+	serving chan struct{}
+	hasSite bool
+}
+
+// Load stops a configuration that lacks the site. Starting to use certificates is the first moment
+// that Caddy gives a storage after all sites are known.
+func (s *sharedStorage) Load(ctx context.Context, key string) ([]byte, error) {
+	if !s.hasSite && strings.HasPrefix(key, certmagic.StorageKeys.CertsPrefix("")) {
+		// `caddy storage export` has no apps, and needs no site.
+		if _, err := s.config.AppIfConfigured("http"); err == nil {
+			return nil, fmt.Errorf("storage geoedge needs this site, through which edges reach each other: %s { share_certificates }", certshare.Site)
+		}
+	}
+	return s.Storage.Load(ctx, key)
+}
+
+// checkNotStorageSecret refuses a secret that others than edges hold, if it would open private keys too.
+func checkNotStorageSecret(ctx caddy.Context, secrets ...string) error {
+	storage, shared := ctx.Storage().(*sharedStorage)
+	for _, written := range secrets {
+		secret, _ := expand(written) // Its own option reports that.
+		if shared && storage.Identity.IsFrom(secret) {
+			return errors.New("storage geoedge has the same secret as another option, whose holders could then take private keys; make a new one with: openssl rand -hex 32")
+		}
+	}
+	return nil
+}
+
+var (
+	_ caddy.Provisioner          = (*Storage)(nil)
+	_ caddy.StorageConverter     = (*Storage)(nil)
+	_ caddyfile.Unmarshaler      = (*Storage)(nil)
+	_ certmagic.LockLeaseRenewer = (*sharedStorage)(nil)
+)
