@@ -1,7 +1,6 @@
 package certs
 
 import (
-	"crypto/tls"
 	"crypto/x509"
 	"fmt"
 	"net/http"
@@ -183,9 +182,10 @@ func TestThePurgeSecretOpensNoKey(t *testing.T) {
 	f.start(ours)
 	own := f.wantOne(1, ours)
 
-	client := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{ServerName: sharingSite, InsecureSkipVerify: true}}}
+	client := rig.Client(t, ours.IP, nil)
+	client.Transport.(*http.Transport).TLSClientConfig.InsecureSkipVerify = true
 	for _, authorization := range []string{"", purgeSecret, "Bearer " + purgeSecret} {
-		got := rig.Get(t, client, "https://"+ours.Addr()+"/v1/certificate?name="+recipe.Name, "Host", sharingSite, "Authorization", authorization)
+		got := rig.Get(t, client, "https://"+rig.Addr(sharingSite, ours.Port)+"/v1/certificate?name="+recipe.Name, "Authorization", authorization)
 		if got.Status != http.StatusNotFound {
 			t.Errorf("%q got %d: %.80s", authorization, got.Status, got.Body)
 		}

@@ -3,7 +3,9 @@
 package secrets
 
 import (
+	"crypto/hkdf"
 	"crypto/rand"
+	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
 	"errors"
@@ -126,6 +128,13 @@ func Read(folder string, zones ...string) (*Secrets, error) {
 		}
 	}
 	return s, nil
+}
+
+// Certificate returns the secret with which edges give each other their private keys. It is derived from two others,
+// because only edges hold both: name servers lack the purge secret, and Mastodon lacks the TSIG key.
+func (s *Secrets) Certificate() string {
+	key, _ := hkdf.Key(sha256.New, []byte(s.TSIG+"\n"+s.Purge[0]), nil, "geoedge certificate secret", sha256.Size) // It fails only for a huge length.
+	return hex.EncodeToString(key)
 }
 
 // Path returns the path of one of the folder's files.

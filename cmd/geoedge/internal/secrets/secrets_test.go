@@ -62,6 +62,18 @@ func TestVersion1OpensWhole(t *testing.T) {
 	}
 }
 
+func TestTheCertificateSecretNeedsBothOfItsSources(t *testing.T) {
+	// Edges of two releases must agree on it.
+	const want = "418712abee2368419b06c726ee7b664c6fc4d4159737e9ca838c99b44937dec1"
+	for replaced, same := range map[string]bool{ReportFile: true, TSIGFile: false, PurgeFile: false} {
+		s, err := Read(version1(t, map[string]string{replaced: "YW5vdGhlciBzZWNyZXQgb2YgdGhlIGZsZWV0"}))
+		must(t, err)
+		if got := s.Certificate(); (got == want) != same {
+			t.Errorf("with another %s it is %s", replaced, got)
+		}
+	}
+}
+
 func TestOnlyWhatIsMissingIsMade(t *testing.T) {
 	made, err := Complete(version1(t, map[string]string{ReportFile: "-"}), zone)
 	if err != nil || !slices.Equal(made, []string{ReportFile}) {
