@@ -120,12 +120,15 @@ func (s *sharedStorage) Load(ctx context.Context, key string) ([]byte, error) {
 	return s.Storage.Load(ctx, key)
 }
 
-// checkNotStorageSecret refuses a secret that others than edges hold, if it would open private keys too.
-func checkNotStorageSecret(ctx caddy.Context, secrets ...string) error {
-	storage, shared := ctx.Storage().(*sharedStorage)
-	for _, written := range secrets {
-		secret, _ := expand(written) // Its own option reports that.
-		if shared && storage.Identity.IsFrom(secret) {
+// Validate refuses a secret that others than edges hold, if it would open private keys too.
+func (h *Handler) Validate() error {
+	storage, shared := certmagic.Default.Storage.(*sharedStorage) // Caddy sets it before it loads any handler.
+	if !shared {
+		return nil
+	}
+	for _, written := range []string{h.PurgeSecret, h.OldPurgeSecret, h.ReportSecret} {
+		secret, _ := expand(written) // Provision has checked it.
+		if storage.Identity.IsFrom(secret) {
 			return errors.New("storage geoedge has the same secret as another option, whose holders could then take private keys; make a new one with: openssl rand -hex 32")
 		}
 	}
@@ -133,6 +136,7 @@ func checkNotStorageSecret(ctx caddy.Context, secrets ...string) error {
 }
 
 var (
+	_ caddy.Validator            = (*Handler)(nil)
 	_ caddy.Provisioner          = (*Storage)(nil)
 	_ caddy.StorageConverter     = (*Storage)(nil)
 	_ caddyfile.Unmarshaler      = (*Storage)(nil)
