@@ -1,10 +1,8 @@
 package caddymodule
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
@@ -90,9 +88,8 @@ func (s *Storage) Provision(ctx caddy.Context) error {
 	if err != nil {
 		return fmt.Errorf("secret: %w", err)
 	}
-	serving := make(chan struct{})
-	s.shared = &sharedStorage{config: ctx, serving: serving, Storage: &certshare.Storage{
-		Storage: caddy.DefaultStorage, Identity: identity, Peers: peers, Claims: claims, Serving: serving, Log: ctx.Logger(),
+	s.shared = &sharedStorage{Storage: &certshare.Storage{
+		Storage: caddy.DefaultStorage, Identity: identity, Peers: peers, Claims: claims, Log: ctx.Logger(),
 	}}
 	return nil
 }
@@ -103,28 +100,17 @@ func (s *Storage) CertMagicStorage() (certmagic.Storage, error) { return s.share
 // sharedStorage is the storage of one configuration.
 type sharedStorage struct {
 	*certshare.Storage
-	config  caddy.Context
-	serving chan struct{}
-	hasSite bool
+	hasSite bool // known before any handler is loaded, since the TLS app comes first
 }
 
-// Load stops a configuration that lacks the site. Starting to use certificates is the first moment
-// that Caddy gives a storage after all sites are known.
-func (s *sharedStorage) Load(ctx context.Context, key string) ([]byte, error) {
-	if !s.hasSite && strings.HasPrefix(key, certmagic.StorageKeys.CertsPrefix("")) {
-		// `caddy storage export` has no apps, and needs no site.
-		if _, err := s.config.AppIfConfigured("http"); err == nil {
-			return nil, fmt.Errorf("storage geoedge needs this site, through which edges reach each other: %s { share_certificates }", certshare.Site)
-		}
-	}
-	return s.Storage.Load(ctx, key)
-}
-
-// Validate refuses a secret that others than edges hold, if it would open private keys too.
+// Validate refuses a shared storage that peers cannot reach, or that a secret of others than edges would open.
 func (h *Handler) Validate() error {
 	storage, shared := certmagic.Default.Storage.(*sharedStorage) // Caddy sets it before it loads any handler.
 	if !shared {
 		return nil
+	}
+	if !storage.hasSite {
+		return fmt.Errorf("storage geoedge needs this site, through which edges reach each other: %s { share_certificates }", certshare.Site)
 	}
 	for _, written := range []string{h.PurgeSecret, h.OldPurgeSecret, h.ReportSecret} {
 		secret, _ := expand(written) // Provision has checked it.

@@ -55,10 +55,10 @@ func (shareHandler) CaddyModule() caddy.ModuleInfo {
 // Provision implements caddy.Provisioner.
 func (h *shareHandler) Provision(ctx caddy.Context) (err error) {
 	h.storage, err = sharedStorageOf(ctx)
-	if err != nil || h.storage.hasSite { // A site that has several ports has a handler for each.
+	if err != nil || h.storage.Serving != nil { // A site that has several ports has a handler for each.
 		return err
 	}
-	h.storage.hasSite = true
+	h.storage.Serving = make(chan struct{})
 	events, err := ctx.App("events")
 	if err != nil {
 		return err
@@ -69,7 +69,7 @@ func (h *shareHandler) Provision(ctx caddy.Context) (err error) {
 // Handle implements caddyevents.Handler.
 func (h *shareHandler) Handle(_ context.Context, event caddy.Event) error {
 	if event.Name() == "started" {
-		close(h.storage.serving)
+		close(h.storage.Serving)
 	} else if name, ok := event.Data["identifier"].(string); ok {
 		h.storage.GiveWay(name)
 	}
@@ -97,6 +97,7 @@ func (l *shareLoader) Provision(ctx caddy.Context) error {
 	if err != nil {
 		return err
 	}
+	storage.hasSite = true
 	*l = shareLoader{{storage.Identity.Certificate}}
 	return nil
 }

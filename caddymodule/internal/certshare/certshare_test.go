@@ -40,9 +40,7 @@ func newEdge(t *testing.T, secret string) *Storage {
 	t.Helper()
 	identity, err := NewIdentity(secret)
 	must(t, err)
-	serving := make(chan struct{})
-	close(serving)
-	return &Storage{Storage: &certmagic.FileStorage{Path: t.TempDir()}, Identity: identity, Claims: NewClaims(), Serving: serving, Log: zap.NewNop()}
+	return &Storage{Storage: &certmagic.FileStorage{Path: t.TempDir()}, Identity: identity, Claims: NewClaims(), Log: zap.NewNop()}
 }
 
 func listen(t *testing.T, identity *Identity, h http.Handler) Peer {

@@ -28,8 +28,8 @@ type Storage struct {
 	Identity *Identity
 	Peers    []Peer
 	Claims   *Claims
-	// Serving is closed once peers can see this edge's claims.
-	Serving <-chan struct{}
+	// Serving is closed once peers can see this edge's claims. It is nil if they never will.
+	Serving chan struct{}
 	Log     *zap.Logger
 }
 

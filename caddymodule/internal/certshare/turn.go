@@ -50,10 +50,12 @@ func (c *Claims) has(name string) bool {
 // This is Lamport's one-bit algorithm. An edge claims first and looks second, so of two edges at
 // least one sees the other. The one with the higher ID then withdraws until the lower has finished.
 func (s *Storage) takeTurn(ctx context.Context, name string) error {
-	select {
-	case <-s.Serving:
-	case <-ctx.Done():
-		return ctx.Err()
+	if s.Serving != nil {
+		select {
+		case <-s.Serving:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
 	}
 	for claiming := true; ; {
 		if claiming {

@@ -213,7 +213,7 @@ func TestMistakesInSharingAreNamed(t *testing.T) {
 		{`(?s)` + sharingSite + ` \{.*?\}`, "", "storage geoedge needs this site"},
 	} {
 		rig.WriteFile(t, filepath.Join(edge.Dir, "Caddyfile"), regexp.MustCompile(c.pattern).ReplaceAllLiteralString(right, c.replacement))
-		if printed, code := rig.Run(t, edge.Command("run", "--config", "Caddyfile")); code == 0 || !strings.Contains(printed, c.want) {
+		if printed, code := rig.Run(t, edge.Command("validate", "--config", "Caddyfile")); code == 0 || !strings.Contains(printed, c.want) {
 			t.Errorf("%s as %q: exit code %d, want an error with %q:\n%s", c.pattern, c.replacement, code, c.want, printed)
 		}
 	}

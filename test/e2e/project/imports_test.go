@@ -35,8 +35,10 @@ var importRules = map[string][]string{
 	inModule + "cache":      {inModule + "peers", inModule + "instance"},
 }
 
-// hostReaders read a host's syntax or routes, and so may import that host as the glue does.
-var hostReaders = map[string]string{inPlugin + "corefile": coreDNS, inModule + "routemap": caddy, inModule + "cli": caddy}
+// hostReaders read a host's syntax, routes or storage, and so may import that host as the glue does.
+var hostReaders = map[string]string{
+	inPlugin + "corefile": coreDNS, inModule + "routemap": caddy, inModule + "cli": caddy, inModule + "certshare": caddy,
+}
 
 func TestImportsPointInward(t *testing.T) {
 	list := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`, "./...")
