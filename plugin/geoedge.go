@@ -10,6 +10,7 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/geoedge/geoedge/plugin/internal/authority"
+	"github.com/geoedge/geoedge/plugin/internal/notify"
 )
 
 // handler is a service's place in one chain of plugins.
@@ -23,6 +24,9 @@ func (h *handler) Name() string { return pluginName }
 
 // ServeDNS implements plugin.Handler.
 func (h *handler) ServeDNS(ctx context.Context, w dns.ResponseWriter, r *dns.Msg) (int, error) {
+	if reply := notify.Answer(r); reply != nil {
+		return dns.RcodeSuccess, w.WriteMsg(reply)
+	}
 	return h.service.authority.Serve(ctx, &h.backend, w, r)
 }
 

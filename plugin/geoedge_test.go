@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/coredns/caddy"
+	"github.com/coredns/coredns/core/dnsserver"
 	"github.com/coredns/coredns/plugin/file"
 	"github.com/coredns/coredns/plugin/pkg/nonwriter"
 	"github.com/coredns/coredns/plugin/test"
@@ -49,7 +50,7 @@ func startHandler(t testing.TB, zoneFile string) *handler {
 		t.Fatal(err)
 	}
 	t.Cleanup(h.service.stop)
-	if err := h.service.start(""); err != nil {
+	if err := h.service.start(new(dnsserver.Config)); err != nil {
 		t.Fatal(err)
 	}
 	return h

@@ -26,7 +26,7 @@ var (
 	answersMetric      = describe("answers_total", "Steered answers, by their first edge and what decided it.", "name", "edge", "reason")
 	policyErrorsMetric = describe("policy_errors_total", "Answers for which the policy failed or chose nothing.", "name")
 	addressUpMetric    = describe("address_up", "Whether an edge's address is up.", "name", "edge", "address")
-	drainedMetric      = describe("edge_drained", "Whether an edge is drained.", "name", "edge")
+	drainedMetric      = describe("edge_drained", "Whether an edge is drained, by the Corefile or by its own command.", "name", "edge")
 	probeMetric        = describe("probe_duration_seconds", "How long the last probe of an address took.", "name", "edge", "address")
 	databaseAgeMetric  = describe("database_age_seconds", "Time since a database file was built.", "name", "file")
 	rateLimitedMetric  = describe("rate_limited_total", "UDP replies that rate_limit truncated.", "name")
@@ -62,6 +62,12 @@ func (l *blockList) remove(b *authority.Block) {
 	l.blocks = slices.DeleteFunc(l.blocks, func(other *authority.Block) bool { return other == b })
 }
 
+func (l *blockList) all() []*authority.Block {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Clone(l.blocks)
+}
+
 // Describe implements prometheus.Collector.
 func (l *blockList) Describe(out chan<- *prometheus.Desc) {
 	for _, metric := range allMetrics {
@@ -71,11 +77,8 @@ func (l *blockList) Describe(out chan<- *prometheus.Desc) {
 
 // Collect implements prometheus.Collector.
 func (l *blockList) Collect(out chan<- prometheus.Metric) {
-	l.mu.Lock()
-	blocks := slices.Clone(l.blocks)
-	l.mu.Unlock()
 	s := scrape{out, map[series]bool{}}
-	for _, b := range slices.Backward(blocks) {
+	for _, b := range slices.Backward(l.all()) {
 		s.answers(b)
 		s.health(b)
 		s.fleet(b.Config.Names[0], overview.Of(b.Monitor.Snapshot()))
@@ -127,6 +130,7 @@ func (s scrape) fleet(name string, fleet overview.Fleet) {
 		s.send(faultsMetric, prometheus.GaugeValue, float64(n), name, string(kind))
 	}
 	for _, e := range fleet.Edges {
+		s.send(drainedMetric, prometheus.GaugeValue, gauge[e.Drained()], name, e.ID)
 		if e.Report == nil {
 			continue
 		}
@@ -149,7 +153,6 @@ func (s scrape) fleet(name string, fleet overview.Fleet) {
 func (s scrape) health(b *authority.Block) {
 	for i, edge := range b.Monitor.Snapshot().Edges {
 		rule := b.Config.Rules.Edges[i]
-		s.send(drainedMetric, prometheus.GaugeValue, gauge[rule.Drained], b.Config.Names[0], rule.ID)
 		for _, address := range edge.Addresses {
 			s.send(addressUpMetric, prometheus.GaugeValue, gauge[address.State == steer.Up], b.Config.Names[0], rule.ID, address.Addr.String())
 			if status, ok := address.Probe(); ok {

@@ -2,7 +2,8 @@
 // edges nearest to the client.
 //
 // This package only joins CoreDNS to the internal ones: corefile reads the options, monitor keeps
-// each block's snapshot current, authority answers queries from it, and status shows it.
+// each block's snapshot current, authority answers queries from it, status shows it, and notify
+// posts its faults.
 package geoedge
 
 import (
@@ -58,7 +59,7 @@ func setup(c *caddy.Controller) error {
 		if err := s.findNeighbours(); err != nil {
 			return plugin.Error(pluginName, err)
 		}
-		if err := s.start(fmt.Sprint(config.ListenHosts, config.Port, " ", config.ViewName)); err != nil {
+		if err := s.start(config); err != nil {
 			stop()
 			return plugin.Error(pluginName, err)
 		}
@@ -105,7 +106,7 @@ type service struct {
 	authority *authority.Authority
 	// findNeighbours runs once, for whoever needs it first: the cache plugin starts before this one.
 	findNeighbours func() error
-	statusReleases []func()
+	releases       []func()
 	ready          atomic.Bool
 }
 
@@ -119,8 +120,8 @@ func newService(c *caddy.Controller, root string) (*service, error) {
 	return &service{authority: a}, err
 }
 
-// start takes what tells the server block from others that have the same zone.
-func (s *service) start(server string) error {
+func (s *service) start(config *dnsserver.Config) error {
+	server := fmt.Sprint(config.ListenHosts, config.Port, " ", config.ViewName) // tells it from others with the same zone
 	errs := make([]error, len(s.authority.Blocks))
 	var wg sync.WaitGroup
 	for i, b := range s.authority.Blocks {
@@ -132,6 +133,7 @@ func (s *service) start(server string) error {
 	}
 	for _, b := range s.authority.Blocks {
 		running.add(b)
+		s.startNotify(b, config)
 		if err := s.startStatus(b); err != nil {
 			return err
 		}
@@ -142,7 +144,7 @@ func (s *service) start(server string) error {
 
 // stop also undoes a start that failed.
 func (s *service) stop() {
-	for _, release := range s.statusReleases {
+	for _, release := range s.releases {
 		release()
 	}
 	for _, b := range s.authority.Blocks {

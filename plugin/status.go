@@ -18,12 +18,12 @@ func (s *service) startStatus(b *authority.Block) error {
 		return nil
 	}
 	shown := status.Block{
-		Exists:       func(name string) bool { return s.authority.Has(name + ".") },
-		ConfigHash:   b.Config.Hash,
-		Hosts:        b.Config.StatusHosts,
-		Snapshot:     b.Monitor.Snapshot,
-		Counts:       b.Counts,
-		ReloadFailed: reloadFailed.Load,
+		Exists:     func(name string) bool { return s.authority.Has(name + ".") },
+		ConfigHash: b.Config.Hash,
+		Hosts:      b.Config.StatusHosts,
+		Snapshot:   b.Monitor.Snapshot,
+		Counts:     b.Counts,
+		Process:    processState,
 	}
 	for _, name := range b.Config.Names {
 		shown.Names = append(shown.Names, strings.TrimSuffix(name, "."))
@@ -32,7 +32,7 @@ func (s *service) startStatus(b *authority.Block) error {
 	if err != nil {
 		return b.Config.StatusAt.Wrap(fmt.Errorf("status: %w", err))
 	}
-	s.statusReleases = append(s.statusReleases, release)
+	s.releases = append(s.releases, release)
 	log.Infof("The status page of %s is at http://%s/", shown.Names[0], b.Config.Status)
 	return nil
 }

@@ -5,6 +5,7 @@ package config
 import (
 	"fmt"
 	"net/netip"
+	"time"
 
 	"github.com/miekg/dns"
 
@@ -37,6 +38,7 @@ type Block struct {
 	Health    *health.Check   // nil for no probes
 	Reports   *reports.Source // nil for none
 	Measure   *Measure        // nil for off
+	Notify    *Notify         // nil for off
 	Resolvers []string        // IP:PORT; none for the system's
 
 	Nameservers []Nameserver
@@ -56,6 +58,12 @@ type Measure struct {
 	Steer bool   // they change answers
 	File  string // keeps them; may be ""
 	At    Position
+}
+
+// Notify says where faults are posted, and how long they must last first.
+type Notify struct {
+	URL   string // a secret
+	After time.Duration
 }
 
 // Targets are where one edge is reached.

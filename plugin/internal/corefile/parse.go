@@ -60,6 +60,7 @@ var options = map[string]option{
 	"health_ca":       {"FILE", 1, 1, false, (*blockParser).healthCA},
 	"reports":         {"FILE", 1, 1, false, (*blockParser).reports},
 	"measure":         {"observe|steer [FILE]", 1, 2, false, (*blockParser).measure},
+	"notify":          {"FILE [DELAY]", 1, 2, false, (*blockParser).notify},
 	"https":           {"[ALPN...]", 0, many, false, (*blockParser).https},
 	"resolver":        {"ADDRESS...", 1, many, true, (*blockParser).resolver},
 	"nameserver":      {"HOST [ADDRESS...]", 1, many, true, (*blockParser).nameserver},

@@ -18,19 +18,24 @@ import (
 
 const maxSecretSize = 4 << 10
 
-// reports never quotes the file's text.
-func (p *blockParser) reports(args []string) error {
-	content, err := p.readFile(args[0], maxSecretSize)
+// readSecret never quotes the file's text.
+func (p *blockParser) readSecret(name, what string) (string, error) {
+	content, err := p.readFile(name, maxSecretSize)
 	if err != nil {
-		return err
+		return "", err
 	}
 	content, _, err = transform.Bytes(textunicode.BOMOverride(transform.Nop), content)
 	secret := strings.TrimSpace(string(content))
 	if err != nil || secret == "" || strings.ContainsFunc(secret, unicode.IsControl) {
-		return fmt.Errorf("%s must hold the edges' report_secret alone, as one line of UTF-8", p.path(args[0]))
+		return "", fmt.Errorf("%s must hold %s alone, as one line of UTF-8", p.path(name), what)
 	}
+	return secret, nil
+}
+
+func (p *blockParser) reports(args []string) error {
+	secret, err := p.readSecret(args[0], "the edges' report_secret")
 	p.block.Reports = &reports.Source{Secret: secret}
-	return nil
+	return err
 }
 
 // finishReports joins reports to the health check, which may be written after it.

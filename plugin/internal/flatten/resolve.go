@@ -27,6 +27,11 @@ type answer struct {
 	err   error
 }
 
+// Lookup returns a name's addresses once, or those that it could get.
+func Lookup(ctx context.Context, resolvers []string, name string) []netip.Addr {
+	return append(resolve(ctx, resolvers, name, dns.TypeA).addrs, resolve(ctx, resolvers, name, dns.TypeAAAA).addrs...)
+}
+
 // resolve follows CNAMEs, and asks again where a reply ends in one. The standard library's
 // resolver would hide the TTL.
 func resolve(ctx context.Context, resolvers []string, name string, qtype uint16) answer {

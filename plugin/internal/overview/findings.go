@@ -10,8 +10,11 @@ import (
 
 // The kinds of finding that only a name server has.
 const (
-	kindReport diagnose.Kind = "report"
-	kindPolicy diagnose.Kind = "policy"
+	kindReport     diagnose.Kind = "report"
+	kindReload     diagnose.Kind = "reload"
+	kindNameserver diagnose.Kind = "nameserver"
+	kindNotify     diagnose.Kind = "notify"
+	kindPolicy     diagnose.Kind = "policy"
 )
 
 // Findings returns what is wrong, faults first. It is never nil.
@@ -49,11 +52,12 @@ func noneUp(found *diagnose.Findings, edges []diagnose.Edge) {
 	found.Fault(diagnose.Health, "", remedy, "No edge is up, so DNS answers with the least bad")
 }
 
-// Faults counts the faults by kind. The kinds that alerts watch are there even at 0.
+// Faults counts the faults by kind, but for those of drained edges. The kinds that alerts watch are there even at 0.
 func (f Fleet) Faults() map[diagnose.Kind]int {
 	counts := map[diagnose.Kind]int{diagnose.Health: 0, diagnose.Peers: 0, diagnose.Secret: 0, diagnose.Options: 0}
 	for _, finding := range f.Findings() {
-		if finding.Severity == diagnose.Fault {
+		drained := slices.ContainsFunc(f.Edges, func(e Edge) bool { return e.ID == finding.Server && e.Drained() })
+		if finding.Severity == diagnose.Fault && !drained {
 			counts[finding.Kind]++
 		}
 	}

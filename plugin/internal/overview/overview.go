@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/netip"
 
+	"github.com/geoedge/geoedge/internal/diagnose"
 	"github.com/geoedge/geoedge/plugin/internal/geo"
 	"github.com/geoedge/geoedge/plugin/internal/health"
 	"github.com/geoedge/geoedge/plugin/internal/monitor"
@@ -85,6 +86,9 @@ func (e Edge) Cause() string {
 	}
 	return ""
 }
+
+// Drained reports whether the edge has been taken out on purpose, by the Corefile or by its own command.
+func (e Edge) Drained() bool { return e.State == Drained || e.probe() == diagnose.Draining }
 
 // ReportState says whether an edge's report is current, or why not.
 type ReportState string

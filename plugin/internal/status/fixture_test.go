@@ -11,6 +11,7 @@ import (
 	"github.com/geoedge/geoedge/plugin/internal/geo"
 	"github.com/geoedge/geoedge/plugin/internal/geo/geotest"
 	"github.com/geoedge/geoedge/plugin/internal/monitor"
+	"github.com/geoedge/geoedge/plugin/internal/overview"
 	"github.com/geoedge/geoedge/plugin/internal/steer"
 )
 
@@ -47,7 +48,7 @@ func newBlock(t *testing.T, config steer.Config, names ...string) Block {
 	snapshot := &monitor.Snapshot{Table: table, Edges: make([]monitor.Edge, len(config.Edges))}
 	return Block{
 		Names: names, Exists: func(string) bool { return false }, Snapshot: func() *monitor.Snapshot { return snapshot },
-		ReloadFailed: func() bool { return false },
+		Process: func() overview.Process { return overview.Process{} },
 	}
 }
 

@@ -24,17 +24,17 @@ type Block struct {
 	Hosts    []string
 	Snapshot func() *monitor.Snapshot // what DNS answers from at this moment
 	Counts   []*authority.Counts
-	// ReloadFailed reports whether CoreDNS refused the last Corefile that it was given.
-	ReloadFailed func() bool
+	Process  func() overview.Process // the same for all blocks
 }
 
 // report is the reply to /api/v1/status. Its fields are a promise; docs/status.md lists them.
 type report struct {
-	Time         time.Time     `json:"time"`
-	Started      time.Time     `json:"started"`
-	ReloadFailed bool          `json:"reload_failed"`
-	Blocks       []blockReport `json:"blocks"`
-	Credits      []credit      `json:"credits"`
+	Time         time.Time          `json:"time"`
+	Started      time.Time          `json:"started"`
+	ReloadFailed bool               `json:"reload_failed"`
+	Findings     []overview.Finding `json:"findings"`
+	Blocks       []blockReport      `json:"blocks"`
+	Credits      []credit           `json:"credits"`
 }
 
 type blockReport struct {
@@ -100,17 +100,20 @@ var credits = []credit{
 }
 
 func reportOn(blocks []Block) report {
-	r := report{Time: time.Now().UTC(), Started: started.UTC(), Credits: credits}
+	process := blocks[0].Process()
+	r := report{Time: time.Now().UTC(), Started: started.UTC(), ReloadFailed: process.ReloadFailed, Credits: credits}
+	var sites []overview.Site
 	for _, b := range blocks {
-		r.Blocks = append(r.Blocks, b.report(r.Time))
-		r.ReloadFailed = r.ReloadFailed || b.ReloadFailed()
+		snapshot := b.Snapshot()
+		fleet := overview.Of(snapshot)
+		r.Blocks = append(r.Blocks, b.report(snapshot.Table, fleet, r.Time))
+		sites = append(sites, overview.Site{Name: b.Names[0], Fleet: fleet})
 	}
+	r.Findings = overview.Merge(overview.Gather(sites, process))
 	return r
 }
 
-func (b Block) report(now time.Time) blockReport {
-	snapshot := b.Snapshot()
-	table, fleet := snapshot.Table, overview.Of(snapshot)
+func (b Block) report(table *steer.Table, fleet overview.Fleet, now time.Time) blockReport {
 	r := blockReport{Names: b.Names, ConfigHash: b.ConfigHash, Types: []string{}, Findings: fleet.Findings(), Usage: fleet.Usage(now)}
 	for _, qtype := range qtypes {
 		if table.Best(qtype) >= steer.Down && (qtype != steer.HTTPS || table.Rules.HTTPS) {

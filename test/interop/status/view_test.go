@@ -2,10 +2,13 @@ package status_test
 
 import (
 	"net/http"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp"
+
+	"github.com/geoedge/geoedge/test/rig"
 )
 
 func TestTheURLHoldsTheView(t *testing.T) {
@@ -92,4 +95,27 @@ func TestAnUnclearPlaceOffersChoices(t *testing.T) {
 	evaluate[bool](page, `([...document.querySelectorAll('#choices button')].find(b => b.textContent.includes('Senegal')).click(), true)`)
 	page.expect("#place h3", "Senegal")
 	page.expectTrue(`new URLSearchParams(location.search).get('q') === document.querySelector('#query').value`)
+}
+
+func TestEverySiteIsListedAndADeadServerIsOneFault(t *testing.T) {
+	s := newDeployment(t)
+	rig.WriteFile(t, filepath.Join(s.Dir, "secret"), "a-secret-of-enough-length")
+	for i, edge := range sevenEdges {
+		s.onReport(edge.id, reporting(busy(i)))
+	}
+	site := func(names string) string { return strings.Replace(s.media("reports secret"), name, names, 1) }
+	s.onProbe("sin", func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
+	s.onReport("sin", func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
+	s.Start(s.corefile(site(name), site("example.org www.example.org"), site("social.example.org")))
+	page := s.open(t, desktop)
+	page.expect("#summary", "6 of 7 edges up · 1 fault")
+	page.expect("#findings", "All sites sin is down")
+	page.expect(`#sites [data-site="example.org"]`, "www.example.org", "6 of 7 edges up · 1 fault", "B")
+	page.click(`#sites [data-site="social.example.org"] button`)
+	page.expect("#edges-title", "of social.example.org")
+	page.expectTrue(`location.search === '?name=social.example.org' && document.querySelectorAll('#findings .fault').length === 1`)
+	page.screenshot("sites.png")
+	page.Do(phone)
+	page.screenshot("sites-phone.png")
+	page.expectToFitAPhone()
 }

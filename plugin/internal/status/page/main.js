@@ -9,6 +9,7 @@ import { refreshMeasurements } from './measurements.js';
 import { showFooter, showHealth, showSilence, stateOf } from './overview.js';
 import { showFigures, showPlannerNote, showSuggestions } from './planner.js';
 import { drawWorld } from './regions.js';
+import { showSites } from './sites.js';
 import { showTraffic } from './traffic.js';
 import { readView, saveView } from './url.js';
 import { WorldMap } from './worldmap.js';
@@ -154,6 +155,7 @@ function refresh() {
 
   state.colours = coloursOf(block().edges);
   showTraffic(block().usage, edges().filter(edge => !edge.trial), Date.parse(state.status.time));
+  showSites(state.status, block(), { old: state.silent, onChoose: chooseSite });
   showFooter(state.status, block());
   if (!state.silent) refreshMeasurements($('name').value, inputs(), edgeFinder().colourOf, lookUp, Date.parse(state.status.time));
   if (!state.silent) showHealth(state.status, block());
@@ -201,6 +203,11 @@ function changeScenario(change) {
 
 const addTrial = place => changeScenario(() => state.trials.length < maxTrials && state.trials.push(place));
 const forgetScenario = () => Object.assign(state, { down: new Set(), trials: [] });
+
+function chooseSite(index) {
+  $('name').value = index;
+  changeScenario(() => { forgetScenario(); offerTypes(); });
+}
 
 function setPlacing(placing) {
   Object.assign(state, { placing, suggestedFor: '' });
@@ -274,7 +281,7 @@ async function keepPolling() {
   await poll().finally(() => setTimeout(keepPolling, pollInterval * 1000));
 }
 
-$('name').addEventListener('change', () => changeScenario(() => { forgetScenario(); offerTypes(); }));
+$('name').addEventListener('change', () => chooseSite($('name').value));
 $('type').addEventListener('change', () => changeScenario(() => {}));
 $('range').addEventListener('change', () => { remember(); refresh(); });
 window.addEventListener('popstate', restore);

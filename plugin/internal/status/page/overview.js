@@ -5,7 +5,7 @@ import { duration, plural } from './format.js';
 // stateOf tells an edge that was drained on its own machine from one that is down.
 export const stateOf = ({ state, cause }) => (cause === 'draining' ? cause : state);
 
-function tally({ edges }) {
+export function tally({ edges }) {
   const n = state => edges.filter(edge => stateOf(edge) === state).length;
   const up = n('up') + n('degraded');
   const notes = ['degraded', 'draining', 'drained'].filter(n).map(state => `${n(state)} ${state}`);
@@ -19,24 +19,14 @@ function headline(state, text, name) {
   document.title = `${{ up: '', degraded: '▲ ', down: '✕ ' }[state]}${name}: ${text}`;
 }
 
-const reloadFailed = {
-  severity: 'fault',
-  problem: 'The last reload failed, so this name server runs its earlier Corefile',
-  remedy: 'Its log names the line: `journalctl -u geoedge-coredns`',
-};
-
-function findingsOf({ blocks, reload_failed: failed }) {
-  const all = blocks.flatMap(({ names, findings }) => findings.map(finding => ({ ...finding, name: blocks.length > 1 && names[0] })));
-  const of = severity => all.filter(finding => finding.severity === severity);
-  return { faults: [...(failed ? [reloadFailed] : []), ...of('fault')], advice: of('advice') };
-}
+const namesOf = (names, blocks) => (names.length === blocks.length ? 'All sites' : names.join(', '));
 
 const withCode = text => text.split('`').map((part, i) => (i % 2 ? html('code', {}, part) : part));
 
 // showHealth counts the chosen block's edges, but speaks for all blocks.
 export function showHealth(status, chosen) {
-  const { faults, advice } = findingsOf(status);
-  const others = status.blocks.filter(block => block !== chosen && tally(block).ailing);
+  const [faults, advice] = ['fault', 'advice'].map(severity => status.findings.filter(finding => finding.severity === severity));
+  const others = status.blocks.filter(block => tally(block).ailing && tally(block).text !== tally(chosen).text);
   const text = [
     tally(chosen).text,
     ...(others.length > 2 ? [`${others.length} other names have edges down`] : others.map(block => `${block.names[0]}: ${tally(block).text}`)),
@@ -46,8 +36,10 @@ export function showHealth(status, chosen) {
 
   $('findings-card').hidden = faults.length + advice.length === 0;
   show($('findings-title'), faults.length ? 'What is wrong' : 'Worth knowing');
-  show($('findings'), ...[...faults, ...advice].map(({ severity, name, problem, remedy }) =>
-    html('li', { class: severity }, html('strong', {}, name && html('small', {}, `${name} `), problem), html('p', { class: 'hint' }, ...withCode(remedy)))));
+  show($('findings'), ...status.findings.map(({ severity, names, problem, remedy }) =>
+    html('li', { class: severity },
+      html('strong', {}, names && status.blocks.length > 1 && html('small', {}, `${namesOf(names, status.blocks)} `), problem),
+      html('p', { class: 'hint' }, ...withCode(remedy)))));
   showSilence(null);
 }
 

@@ -86,7 +86,7 @@ function cellsOf({ month: counts, traffic, disk, certificate_end: end } = {}) {
   return [
     ['Sent', bytes(month.viewer_bytes), month.peer_bytes > 0 && html('small', {}, ` + ${bytes(month.peer_bytes)} to edges`)],
     ['Hit ratio', ratio(month.hits, month.requests)],
-    ['From the bucket', bytes(month.origin_bytes)],
+    ['From the origin', bytes(month.origin_bytes)],
     ['Traffic limit', ...(limit ? [bar(traffic.sent_bytes / limit), percent(traffic.sent_bytes / limit),
       html('small', {}, ` of ${bytes(limit)} since ${labels.days(traffic.since)}`)] : ['none'])],
     ['Cache', ...(disk ? [bytes(disk.bytes), html('small', {}, ` of ${bytes(disk.max_bytes)}`)] : ['–'])],
