@@ -20,6 +20,7 @@ var certificateBlock = regexp.MustCompile(`(?s)\(certificate\) \{.*?\n\}`)
 // edge is the one server of a fleet. It has a certificate from the test's CA, and its own /srv.
 type edge struct {
 	*rig.Edge
+	metrics string // their address
 	t       *testing.T
 	ca      *rig.CA
 	client  *http.Client
@@ -38,6 +39,8 @@ func startEdge(t *testing.T, ca *rig.CA, fleet, serverKeys string) *edge {
 	config := certificateBlock.ReplaceAllLiteralString(rig.ReadFile(t, filepath.Join(e.Dir, "fra/etc/geoedge/Caddyfile")),
 		fmt.Sprintf("(certificate) {\n\ttls %s %s\n}", certificate, key))
 	config = regexp.MustCompile(`\tdefault_bind .*\n`).ReplaceAllLiteralString(config, e.LoopbackOptions()+"\tauto_https disable_certs\n")
+	port := rig.Port(t)
+	e.metrics, config = rig.Addr("127.0.0.1", port), strings.Replace(config, "http://:9180 ", fmt.Sprintf("http://:%d ", port), 1)
 	e.StartFile("Caddyfile", strings.NewReplacer("/srv/geoedge", filepath.Join(e.Dir, "srv"), "https://"+e.IP, "https://"+e.Addr()).Replace(config))
 	return e
 }

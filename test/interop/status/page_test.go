@@ -90,7 +90,7 @@ func TestThePageFollowsHealthAndKeepsTextAsText(t *testing.T) {
 	page.expectElement(`[data-country=US] [data-answer="sjc par"]`)
 
 	page.lookUp(markup + refusedOnPurpose)
-	page.expect("#place", markup, "is not an address or subnet")
+	page.expect("#place", markup, "is not a known place")
 	if n := page.count("main img"); n != 0 {
 		t.Errorf("text became %d images", n)
 	}

@@ -24,6 +24,7 @@ type Fleet struct {
 	HTTP3   bool
 	Email   string
 	ACMECA  string
+	Notify  string // a webhook's URL, which is a secret, and safe only in a file of its own
 	Servers []Server
 
 	// Further lines for the two blocks of every site.

@@ -89,6 +89,7 @@ func (f *Fleet) keys() map[string]reader {
 		"http3":       one(&f.HTTP3, parseBool),
 		"email":       one(&f.Email, parseEmail),
 		"acme_ca":     one(&f.ACMECA, parseCA),
+		"notify":      one(&f.Notify, f.parseWebhook),
 		"servers":     f.readServers,
 		"geoedge":     lines(&f.Geoedge),
 		"media_cache": lines(&f.MediaCache),

@@ -26,6 +26,10 @@ origin: https://s3.example.net/my-bucket
 # email: admin@example.org
 # acme_ca: https://acme-staging-v02.api.letsencrypt.org/directory
 
+# Where to post a fault that has lasted 2 minutes: an ntfy topic or a Slack-compatible
+# webhook. Give its URL, or the path of a file that holds it.
+# notify: https://ntfy.example.org/my-secret-topic
+
 # Every server is a name server too. Resolvers prefer the nearest one, and a far
 # one costs a viewer a round trip before anything starts.
 servers:

@@ -31,6 +31,9 @@ func (v view) nameserverFiles() []File {
 	files = append(files,
 		secretFile(keys+"acme.tsig", v.text("acme.tsig"), nameserverUser),
 		secretFile(keys+secrets.ReportFile, v.Secrets.Report+"\n", nameserverUser))
+	if v.Notify != "" {
+		files = append(files, secretFile(keys+"notify.url", v.Notify+"\n", nameserverUser))
+	}
 	for _, zone := range v.SignedZones() {
 		key := v.Secrets.Keys[zone]
 		files = append(files, secretFile(keys+zone+".key", key.Public, nameserverUser), secretFile(keys+zone+".private", key.Private, nameserverUser))
