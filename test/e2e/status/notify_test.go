@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -17,7 +18,7 @@ import (
 	"github.com/geoedge/geoedge/test/rig"
 )
 
-var notifyDelay = flag.String("notify-delay", "4s", "how long a fault must last in the test of notify")
+var notifyDelay = flag.String("notify-delay", "16s", "how long a fault must last in the test of notify; empty for the default")
 
 // watched is three machines, each with a name server and an edge for two sites, and their webhook.
 type watched struct {
@@ -30,6 +31,7 @@ type watched struct {
 
 	posts    chan string
 	refusing atomic.Bool
+	refused  sync.Once
 }
 
 func startWatched(t *testing.T) *watched {
@@ -76,6 +78,7 @@ func (w *watched) receive(reply http.ResponseWriter, r *http.Request) {
 		Text string `json:"text"`
 	}
 	if w.refusing.Load() || json.NewDecoder(r.Body).Decode(&body) != nil {
+		w.refused.Do(func() { w.posts <- "refused by the hook" })
 		reply.WriteHeader(http.StatusInternalServerError)
 		return
 	}
@@ -108,6 +111,7 @@ func (w *watched) page() string {
 }
 
 func TestAFleetPostsOneMessageForEachDeath(t *testing.T) {
+	t.Parallel()
 	w := startWatched(t)
 	// It stays drained, and no post may name it.
 	rig.MustRun(t, w.edges[1].Command("media-cache", "drain"))
@@ -115,12 +119,13 @@ func TestAFleetPostsOneMessageForEachDeath(t *testing.T) {
 	w.nameServers[2].Kill()
 	w.edges[2].Kill()
 	w.expect("geoedge: 1 fault\n", "sin is down", "ns3.example.org, does not answer either", "(blog.example.org and media.example.org)", "journalctl", "Seen from ns")
-	w.nameServers[2].Launch(w.corefile)
+	w.nameServers[2].Start(w.corefile)
 	w.edges[2].Start(w.sites)
-	w.expect("1 fault ended after", "sin is down")
+	w.expect("1 fault ended after", "sin is down", "(blog.example.org and media.example.org)")
 
 	w.refusing.Store(true)
 	w.nameServers[1].Kill()
+	w.expect("refused by the hook")
 	w.awaitOnPage("The last message could not be posted: status 500")
 	if got := rig.Addresses(w.nameServers[0].Ask(name, dns.TypeA, cambridge)); len(got) == 0 {
 		t.Error("DNS gave no address while the hook failed")
