@@ -66,7 +66,7 @@ var options = map[string]option{
 	"purge_secret": {usage: "SECRET [OLD_SECRET]", min: 1, max: 2, set: setPurgeSecret},
 	"peers":        {usage: "URL...", min: 1, max: many, repeats: true, set: addPeers},
 	"shield":       {usage: "URL", min: 1, max: 1, set: setShield},
-	"replicate":    {usage: "[SIZE]", max: many, set: setReplicate},
+	"replicate":    {usage: "[new] [SIZE]", max: many, set: setReplicate},
 
 	"report_secret": {usage: "SECRET", min: 1, max: 1, set: setReportSecret},
 	"traffic_limit": {usage: "SIZE [DAY] [stop]", min: 1, max: many, set: setTrafficLimit},

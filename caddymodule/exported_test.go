@@ -28,7 +28,7 @@ func TestAProgramCanSetEveryOption(t *testing.T) {
 		Presigned:   []caddymodule.PresignedKey{{KeyID: "links", Secret: "{env.LINK_SECRET}"}},
 		S3:          &caddymodule.S3Keys{KeyID: "key", Secret: "{env.S3_SECRET}", Region: "eu-central-1"},
 		PurgeSecret: "{env.PURGE_SECRET}", Peers: []string{"https://192.0.2.1"}, Shield: "https://192.0.2.2",
-		Replicate: new(caddymodule.ReplicateSize(1 << 20)), OldPurgeSecret: "{env.OLD_SECRET}",
+		Replicate: new(caddymodule.ReplicateSize(1 << 20)), ReplicateNew: true, OldPurgeSecret: "{env.OLD_SECRET}",
 		ReportSecret: "{env.REPORT_SECRET}", TrafficLimit: &caddymodule.TrafficLimit{Size: 2e12, Day: 15, Stop: true},
 		OriginLimit: size, ClientLimit: size,
 	})

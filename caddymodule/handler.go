@@ -116,9 +116,12 @@ type Handler struct {
 	// The URL of the peer to ask before the origins.
 	Shield string `json:"shield,omitempty"`
 
-	// Have the peers fetch what a client missed here, up to this size; true means 32MiB.
-	// Default: off.
+	// Have the peers fetch what a client missed here, whole up to this size; true means 32MiB.
+	// Of a larger object they fetch the first 4 MiB and the last 1 MiB. Default: off.
 	Replicate *ReplicateSize `json:"replicate,omitempty"`
+
+	// Replicate only objects that were modified in the last day. It turns replicate on if that is not set.
+	ReplicateNew bool `json:"replicate_new,omitempty"`
 
 	// Opens the edge's report, and nothing else; it takes {env.X} and {file.X}. Default: closed.
 	ReportSecret string `json:"report_secret,omitempty"`

@@ -15,7 +15,7 @@ import (
 )
 
 func (h *Handler) peersConfig(c cache.Config) (config peers.Config, err error) {
-	config = peers.Config{Replicate: (*Size)(h.Replicate).or(0), Options: h.optionsDigest(c), Roots: h.originRoots(), Log: h.log}
+	config = peers.Config{Replicate: h.replicateSize(), OnlyNew: h.ReplicateNew, Options: h.optionsDigest(c), Roots: h.originRoots(), Log: h.log}
 	if config.Secret, err = loadSecret(h.PurgeSecret); err != nil {
 		return config, fmt.Errorf("purge_secret: %w", err)
 	}
@@ -47,13 +47,16 @@ func (h *Handler) peersConfig(c cache.Config) (config peers.Config, err error) {
 	return config, nil
 }
 
+func (h *Handler) replicateSize() int64 {
+	if h.Replicate == nil && h.ReplicateNew {
+		return peers.DefaultReplicate
+	}
+	return (*Size)(h.Replicate).or(0)
+}
+
 // optionsDigest leaves out s3, since nothing of its keys may reach a peer.
 func (h *Handler) optionsDigest(c cache.Config) string {
-	text := fmt.Append(nil, c.Origins.Origins, h.OriginHost, c.Query, c.ForwardHeaders, c.Lifetimes, c.MissingTTL)
-	if h.Site || c.ForceTTL > 0 { // without them it is the same in every release
-		text = fmt.Append(text, h.Site, c.ForceTTL)
-	}
-	sum := sha256.Sum256(text)
+	sum := sha256.Sum256(fmt.Append(nil, c.Origins.Origins, h.OriginHost, c.Query, c.ForwardHeaders, c.Lifetimes, c.MissingTTL, h.Site, c.ForceTTL))
 	return hex.EncodeToString(sum[:8])
 }
 
@@ -111,6 +114,12 @@ func setShield(h *Handler, args []string) error {
 }
 
 func setReplicate(h *Handler, args []string) error {
-	h.Replicate = new(ReplicateSize)
-	return h.Replicate.set(strings.Join(args, " "))
+	h.Replicate, h.ReplicateNew = new(ReplicateSize), len(args) > 0 && strings.EqualFold(args[0], "new")
+	if h.ReplicateNew {
+		args = args[1:]
+	}
+	if err := h.Replicate.set(strings.Join(args, " ")); err != nil {
+		return fmt.Errorf("%w; it takes SIZE, new, new SIZE or off", err)
+	}
+	return nil
 }

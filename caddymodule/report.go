@@ -47,6 +47,7 @@ func (h *Handler) fleetDigest(config instance.Config) string {
 	}
 	sum := sha256.Sum256(fmt.Appendln(nil, config.Namespace, origins, h.S3 != nil, slices.Sorted(slices.Values(c.Query)),
 		c.PassHeaders, c.ForwardHeaders, h.Site, c.Lifetimes, c.ForceTTL, c.MissingTTL, c.BrowserTTL, c.HealthObject, config.Peers.Replicate,
+		config.Peers.OnlyNew,
 		slices.Sorted(maps.Keys(config.Presigned))))
 	return hex.EncodeToString(sum[:8])
 }

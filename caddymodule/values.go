@@ -12,6 +12,8 @@ import (
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/dustin/go-humanize"
+
+	"github.com/geoedge/geoedge/caddymodule/internal/peers"
 )
 
 // Size is a number of bytes.
@@ -44,15 +46,13 @@ func (s *Size) or(fallback int64) int64 {
 	return int64(*s)
 }
 
-// ReplicateSize is the largest object to replicate. Zero is off.
+// ReplicateSize is the largest object to replicate whole. Zero is off.
 type ReplicateSize Size
-
-const defaultReplicateSize = 32 << 20
 
 func (s *ReplicateSize) set(text string) error {
 	switch strings.ToLower(text) {
 	case "", "on", "true":
-		*s = defaultReplicateSize
+		*s = peers.DefaultReplicate
 		return nil
 	case "off", "false":
 		*s = 0

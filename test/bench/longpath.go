@@ -17,7 +17,7 @@ import (
 	"github.com/geoedge/geoedge/test/rig/netns"
 )
 
-// These exist only in a longPath's namespaces. The shield shares the bucket's host.
+// These exist only in a longPath's namespaces. The shield, or a second edge, shares the bucket's host.
 const (
 	viewerIP   = "192.0.2.1"
 	edgeIP     = "192.0.2.2"
@@ -31,15 +31,17 @@ type longPath struct {
 	bench
 	media          *media
 	viewerHost     *netns.Host
+	bucketHost     *netns.Host
 	entryHost      *netns.Host // the one that the viewer connects to
 	entry          string      // its address
 	bucketRequests atomic.Int64
+	uploaded       atomic.Pointer[time.Time]
 }
 
 // farSettings is what far.Caddyfile and far.nginx.conf may refer to.
 type farSettings struct {
-	Dir, CA, Cert, Key   string
-	Name, Bucket, Shield string
+	Dir, CA, Cert, Key          string
+	Name, Bucket, Shield, Peers string
 }
 
 func (b bench) newLongPath(t *trial, m *media, seed uint64) *longPath {
@@ -51,7 +53,7 @@ func (b bench) newLongPath(t *trial, m *media, seed uint64) *longPath {
 	}
 	viewer := netns.End{Host: p.viewerHost, IP: viewerIP, Route: route}
 	bucket := netns.End{Host: netns.NewHost(b), IP: bucketIP, Route: route}
-	p.entryHost = bucket.Host
+	p.entryHost, p.bucketHost = bucket.Host, bucket.Host
 	near, far := t.row.legs(seed)
 	if t.edge == "" {
 		far.RoundTrip += near.RoundTrip
@@ -67,6 +69,10 @@ func (b bench) newLongPath(t *trial, m *media, seed uint64) *longPath {
 	s := farSettings{CA: m.ca.File, Cert: m.cert, Key: m.key, Name: siteName, Bucket: bucketAddr}
 	if t.shield {
 		s.Shield = bucketIP
+		p.startFarCaddy(bucket, s)
+	}
+	if t.herald != nil {
+		s.Peers = "https://" + bucketIP + " https://" + edgeIP
 		p.startFarCaddy(bucket, s)
 	}
 	if t.edge == "nginx" {
@@ -119,7 +125,7 @@ func (p *longPath) serveBucket(w http.ResponseWriter, r *http.Request) {
 	p.bucketRequests.Add(1)
 	w.Header().Set("Cache-Control", "public, max-age=315576000, immutable")
 	w.Header().Set("Etag", fmt.Sprintf("%q", r.URL.Path))
-	http.ServeContent(w, r, r.URL.Path, time.Time{}, bytes.NewReader(body))
+	http.ServeContent(w, r, r.URL.Path, p.modified(r.URL.Path), bytes.NewReader(body))
 }
 
 func (p *longPath) renderFar(name string, s farSettings) string {

@@ -85,15 +85,19 @@ type viewer struct {
 }
 
 func (p *longPath) newViewer(patience context.Context, host *netns.Host) *viewer {
+	return p.newViewerOf(patience, host, p.entry)
+}
+
+func (p *longPath) newViewerOf(patience context.Context, host *netns.Host, entry string) *viewer {
 	transport := &http.Transport{
 		DialContext: func(ctx context.Context, network, _ string) (net.Conn, error) {
-			return host.DialContext(ctx, network, p.entry)
+			return host.DialContext(ctx, network, entry)
 		},
 		TLSClientConfig: &tls.Config{RootCAs: p.media.ca.Roots}, ForceAttemptHTTP2: true, DisableCompression: true,
 		MaxConnsPerHost: 1,
 		HTTP2:           &http.HTTP2Config{MaxReceiveBufferPerStream: streamWindow, MaxReceiveBufferPerConnection: connectionWindow},
 	}
-	if p.entry == bucketAddr {
+	if entry == bucketAddr {
 		transport.MaxConnsPerHost, transport.MaxIdleConnsPerHost = 6, 6 // as browsers, for HTTP/1.1
 	}
 	return &viewer{p, patience, transport, transport.CloseIdleConnections}

@@ -31,6 +31,8 @@ type setup struct {
 	shield   bool
 	noBBR    bool // the kernel refuses it
 	h3       bool // the viewer speaks it
+
+	herald func(*viewer, view) // tells an edge beside the bucket of an upload
 }
 
 var (
@@ -76,9 +78,10 @@ func waits(b bench) string {
 		{view: picture}, {view: timeline}, {view: film},
 		{view: picture, lossy: true}, {view: timeline, lossy: true}, {view: film, lossy: true},
 	})
+	uploaded := b.chooseWaitRows("uploaded", uploadSetups, []waitRow{{view: picture}, {view: timeline}, {view: film}})
 	api := b.chooseWaitRows("api", apiSetups, []waitRow{{view: apiCall}})
 	var trials []*trial
-	for _, row := range slices.Concat(cold, cached, api) {
+	for _, row := range slices.Concat(uploaded, cold, cached, api) {
 		trials = append(trials, row.trials...)
 	}
 	if len(trials) == 0 {
@@ -91,7 +94,7 @@ func waits(b bench) string {
 		b.Logf("wait: round %d", round+1)
 		b.waitRound(trials, media, round)
 	}
-	return "## A viewer's wait\n\n" + waitTables(cold) + waitTables(cached) + waitTables(api)
+	return "## A viewer's wait\n\n" + waitTables(uploaded) + waitTables(cold) + waitTables(cached) + waitTables(api)
 }
 
 func (b bench) chooseWaitRows(state string, setups []setup, all []waitRow) (rows []*waitRow) {
@@ -150,6 +153,9 @@ func (p *longPath) prepare(t *trial) {
 }
 
 func (p *longPath) measure(t *trial) time.Duration {
+	if t.herald != nil {
+		p.upload(t)
+	}
 	patience, cancel := context.WithTimeout(context.Background(), maxWait)
 	defer cancel()
 	newViewer := p.newViewer
@@ -160,7 +166,7 @@ func (p *longPath) measure(t *trial) time.Duration {
 	defer v.close()
 	before := p.bucketRequests.Load()
 	wait := t.row.view.wait(v)
-	if asked := p.bucketRequests.Load() - before; (asked == 0) != t.row.cached {
+	if asked := p.bucketRequests.Load() - before; (asked == 0) != t.row.cached && t.herald == nil {
 		p.Fatalf("%s made %d requests to the bucket in %s", t.name, asked, t.row.name)
 	}
 	if patience.Err() != nil {

@@ -109,7 +109,7 @@ func reportUpstream(f cache.Fetched) UpstreamReport {
 func reportPeer(p peers.PeerStats) PeerReport {
 	return PeerReport{
 		Peer: p.Peer, Self: p.Self, Shield: p.Shield, Up: p.Up, Error: p.Error,
-		QueuedPurges: p.Queued, QueueOverflows: p.Widened, Replicated: p.Replicated,
+		QueuedPurges: p.Queued, QueueOverflows: p.Overflows, Replicated: p.Replicated,
 	}
 }
 

@@ -7,11 +7,9 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/geoedge/geoedge/caddymodule/internal/httpcache"
 	"github.com/geoedge/geoedge/caddymodule/internal/instance"
 	"github.com/geoedge/geoedge/caddymodule/internal/peers"
 )
@@ -21,9 +19,6 @@ const (
 	MaxURLs      = 1000 // in one request
 	maxBodyBytes = 16 << 20
 	WarmsAtOnce  = 8 // of one request
-
-	// browserAccept selects the variant that current browsers are served.
-	browserAccept = "image/avif,image/webp,*/*"
 )
 
 // The results for one URL.
@@ -150,6 +145,5 @@ func browserHeader(in *instance.Instance, text string) http.Header {
 	if err != nil || u.Host == "" {
 		u = &url.URL{Scheme: "https", Host: in.Config.Peers.Names[0]}
 	}
-	host := strings.TrimSuffix(strings.ToLower(u.Host), map[string]string{"http": ":80", "https": ":443"}[u.Scheme])
-	return http.Header{"Accept": {browserAccept}, httpcache.SchemeField: {u.Scheme}, httpcache.HostField: {host}}
+	return instance.BrowserHeader(*u)
 }

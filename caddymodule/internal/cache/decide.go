@@ -19,11 +19,17 @@ func (q *request) lookUp() step {
 	if err != nil {
 		return q.fail(err)
 	}
+	if object == nil && q.opts.OnlyHeld {
+		return q.fail(ErrNotHeld)
+	}
 	if object == nil {
 		return q.miss(at)
 	}
 	defer object.Release()
 	uses := q.fetcher.uses(at, object.Meta(), q.now)
+	if q.opts.OnlyHeld && (!uses.Fresh || !q.holdsAllWanted(object)) {
+		return q.fail(ErrNotHeld)
+	}
 	if uses.Fresh && (object.Complete() || !q.cache.Namespace.inFlight(at.key, object)) {
 		q.confirmIfDue(at, object)
 		return q.read(object, Hit, false)
@@ -90,7 +96,7 @@ func (q *request) lead(res *result) step {
 		return q.fail(res.err)
 	case res.hold != nil:
 		return q.read(res.hold.Object(), res.status, false)
-	case q.warm && q.cache.Namespace.store.TurnedAway(q.fetcher.Key):
+	case q.warm && !q.opts.Ahead && q.cache.Namespace.store.TurnedAway(q.fetcher.Key):
 		return lookUp // a second request earns it a place
 	}
 	reply := res.reply

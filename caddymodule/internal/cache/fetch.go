@@ -22,6 +22,7 @@ type fetcher struct {
 	config  *Config
 	visitor httpcache.Visitor
 	forPeer bool
+	ahead   bool
 	learnt  bool // a reply's Vary made it ask again
 }
 
@@ -30,9 +31,9 @@ func (c *Cache) newFetcher(key httpcache.Key, visitor httpcache.Visitor, opts Op
 	if c.config.TrustedSince != nil {
 		request.Since = c.config.TrustedSince()
 	}
-	return fetcher{ns: c.Namespace, config: &c.config, visitor: visitor, forPeer: opts.AsShield, Source: fill.Source{
+	return fetcher{ns: c.Namespace, config: &c.config, visitor: visitor, forPeer: opts.AsShield, ahead: opts.Ahead, Source: fill.Source{
 		Origins: &c.config.Origins, Request: request, Key: store.Key{Namespace: c.Namespace.name, Key: key},
-		Log: c.config.Log, Context: c.config.Context, OnStored: opts.OnStored,
+		Log: c.config.Log, Context: c.config.Context,
 	}}
 }
 
@@ -93,7 +94,7 @@ func (f *fetcher) fetchForVisitor(ctx context.Context, r httpcache.Range, held o
 // describe turns a reply with content into what the store and the client are told.
 func (f *fetcher) describe(reply *origin.Reply) *store.Meta {
 	header := f.config.Keep(reply.Header, f.Request.Sent)
-	return &store.Meta{Key: f.Key, Size: reply.Size, Source: reply.Source, Header: header, Freshness: freshnessOf(header, reply)}
+	return &store.Meta{Key: f.Key, Size: reply.Size, Source: reply.Source, Header: header, Freshness: freshnessOf(header, reply), Ahead: f.ahead}
 }
 
 // replyError says why a reply has no content.

@@ -2,7 +2,6 @@ package cache
 
 import (
 	"errors"
-	"reflect"
 	"testing"
 	"time"
 
@@ -77,10 +76,8 @@ func TestPurgeOvertakesASlowReply(t *testing.T) {
 	})
 }
 
-func TestWarmAndOnStored(t *testing.T) {
+func TestWarm(t *testing.T) {
 	onEdge(t, func(e *edge) {
-		stored := make(chan Stored, 10)
-		e.opts.OnStored = func(s Stored) { stored <- s }
 		body := e.origin.put("/video", 3*mib)
 		e.origin.put("/private", 100, "Cache-Control", "private")
 		e.get("/video", "Range", "bytes=0-1")
@@ -101,14 +98,6 @@ func TestWarmAndOnStored(t *testing.T) {
 		e.origin.put("/none", 100)
 		if status, err := e.Warm(e.t.Context(), httpcache.Key{Path: "/none"}, nil, Options{}); err != nil || status != Miss {
 			t.Errorf("warming what was missing a moment ago gave %v, %v", status, err)
-		}
-
-		e.origin.put("/image", 100)
-		e.getAll(3, "/image", "Accept", "image/webp")
-		e.settle()
-		want := Stored{Key: httpcache.Key{Path: "/image"}, Header: headerOf("Accept", "image/webp,*/*"), Size: 100}
-		if got := <-stored; !reflect.DeepEqual(got, want) || len(stored) > 0 {
-			t.Errorf("OnStored got %+v and %d more", got, len(stored))
 		}
 	})
 }

@@ -53,9 +53,6 @@ func (f *flight) keep(reply *origin.Reply) result {
 	if f.config.Storable(meta.Header) && (reply.Whole() || meta.Resumable()) {
 		from := f.Source
 		from.Request.Waiting = nil
-		if f.config.ForOneVisitor(copyOf(meta)) {
-			from.OnStored = nil // no peer could serve it
-		}
 		res.hold, res.download, _ = f.ns.fills.Begin(from, meta, reply) // it has logged why not
 	}
 	if res.hold == nil {

@@ -39,7 +39,8 @@ func (q *request) respond(w http.ResponseWriter) step {
 		return q.fail(&Error{Code: answer.Status, Cause: errUnsatisfiable, status: q.status})
 	}
 	b := newBody(meta, q.wanted(answer, meta.Size))
-	verdict, err := q.reader.Open(b.spans)
+	q.reportMiss()
+	verdict, err := q.reader.Open(b.spans, !answer.Whole)
 	if verdict != fill.Ready {
 		return q.after(verdict, err)
 	}

@@ -24,9 +24,17 @@ type Options struct {
 	// Proxied says that the request came through a trusted proxy, which names the viewer's scheme and host.
 	Proxied bool
 
-	// OnStored, if set, is called when a download that this request began has made
-	// an object complete. No client waits for it.
-	OnStored func(Stored)
+	// OnlyHeld fails with ErrNotHeld rather than ask an origin or wait for a download.
+	OnlyHeld bool
+
+	// Ahead says that no viewer waits for the object, so it pushes out nothing that viewers use.
+	Ahead bool
+
+	// Extent is for Warm.
+	Extent Extent
+
+	// OnMiss, if set, is called before a viewer's response begins. It must not wait.
+	OnMiss func(Missed)
 
 	// OnSent, if set, is called after each write of a body, once Totals includes it.
 	OnSent func(bytes int64)
@@ -35,9 +43,6 @@ type Options struct {
 	// body that is wholly stored, and so has no download to wait for.
 	Steady func(context.Context, bool)
 }
-
-// Stored describes an object that has been downloaded in full. Warm takes its Key and Header.
-type Stored = fill.Stored
 
 // request is one client's request, or one Warm.
 type request struct {

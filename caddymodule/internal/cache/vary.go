@@ -83,7 +83,7 @@ func (f *flight) placeVariant(meta *store.Meta, vary string) (varyMarker *store.
 	if vary != f.at.vary {
 		generation = rand.Text()
 		varyMarker = &store.Meta{
-			Key: f.Key, Epoch: f.epoch, Generation: generation,
+			Key: f.Key, Epoch: f.epoch, Generation: generation, Ahead: f.ahead,
 			Header: httpcache.Fields{{Name: "Vary", Value: vary}}, Freshness: httpcache.Freshness{Born: never, Checked: never},
 		}
 	}

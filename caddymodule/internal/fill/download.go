@@ -23,15 +23,14 @@ func newPartBuffer() *partBuffer {
 
 // Download moves one origin reply into the store, on a goroutine of its own.
 type Download struct {
-	ctx       context.Context // at.cancel ends it
-	source    Source
-	fill      *fill
-	at        cursor
-	reply     *origin.Reply
-	writer    *store.Writer
-	rival     bool // it was started to overtake another, which readers still have if it fails
-	waited    bool // it has paused for so long that the origin may have hung up
-	completed bool // it wrote the object's last missing part
+	ctx    context.Context // at.cancel ends it
+	source Source
+	fill   *fill
+	at     cursor
+	reply  *origin.Reply
+	writer *store.Writer
+	rival  bool // it was started to overtake another, which readers still have if it fails
+	waited bool // it has paused for so long that the origin may have hung up
 }
 
 // connect gives the download its reply.
@@ -57,11 +56,7 @@ func (d *Download) Run() {
 	if d.at.buf != nil {
 		partBuffers.Put(d.at.buf)
 	}
-	meta, kept := d.fill.object.Meta(), d.completed && !d.fill.object.Removed()
 	d.fill.object.Release()
-	if kept {
-		d.source.reportStored(meta)
-	}
 }
 
 // dial asks for missing parts. It leaves reply nil if there is nothing to do.
@@ -144,11 +139,9 @@ func (d *Download) transferPart() error {
 			}
 		}
 	}
-	completed, err := d.writer.Write(part)
-	if err != nil {
+	if _, err := d.writer.Write(part); err != nil {
 		return d.storeFailed(err)
 	}
-	d.completed = d.completed || completed
 	next := d.at.base + int64(len(part))
 	return d.fill.advance(&d.at, next, next)
 }
@@ -158,7 +151,6 @@ func (d *Download) finish(last []byte) error {
 	if err := d.writer.Finish(last); err != nil {
 		return d.storeFailed(err)
 	}
-	d.completed = true
 	d.fill.update(func() { d.at.span.End = d.at.base })
 	return nil
 }

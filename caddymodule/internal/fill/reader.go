@@ -118,6 +118,11 @@ func (rd *Reader) Supply() Supply { return rd.supply }
 // WhollyStored reports whether the reader has no download to wait for.
 func (rd *Reader) WhollyStored() bool { return rd.object != nil && rd.fill == nil }
 
+// Lacks reports whether some of a span is not in the store.
+func (rd *Reader) Lacks(span httpcache.Span) bool {
+	return rd.object == nil || rd.object.FirstMissing(span) < span.End
+}
+
 // Unkept reports whether the bytes are such that no other edge should store them.
 func (rd *Reader) Unkept() bool {
 	if rd.reply != nil {
@@ -157,15 +162,21 @@ func (rd *Reader) AwaitSize() (Verdict, error) {
 }
 
 // Open gets hold of the first bytes of spans. If any need an origin, it makes sure that the origin
-// still has this version. A replaced object is then a miss, not a broken transfer.
-func (rd *Reader) Open(spans []httpcache.Span) (Verdict, error) {
+// still has this version. A replaced object is then a miss, not a broken transfer. But a player,
+// which asks for a range and would ask again, starts at once on a long run of stored bytes.
+func (rd *Reader) Open(spans []httpcache.Span, ranged bool) (Verdict, error) {
 	if len(spans) == 0 {
 		return Ready, nil
 	}
 	if rd.object == nil && !rd.canRelay(spans) {
 		return NeedsWhole, nil
 	}
-	err := rd.connect(spans)
+	var err error
+	if ranged && len(spans) == 1 && rd.Lacks(spans[0]) && !rd.Lacks(firstOf(spans[0], maxLead/2)) {
+		rd.supply = FromLaterDownload
+	} else {
+		err = rd.connect(spans)
+	}
 	if err == nil {
 		rd.first, err = rd.read(spans[0])
 	}

@@ -3,7 +3,6 @@ package fill
 import (
 	"context"
 	"errors"
-	"net/http"
 
 	"go.uber.org/zap"
 
@@ -20,16 +19,6 @@ type Source struct {
 	Key     store.Key      // without a variant
 	Log     *zap.Logger
 	Context context.Context // of downloads
-
-	// OnStored, if set, is called when a download has made the object complete.
-	OnStored func(Stored)
-}
-
-// Stored describes an object that has been downloaded in full.
-type Stored struct {
-	Key    httpcache.Key
-	Header http.Header // selects the same variant, and has the status of an error page
-	Size   int64
 }
 
 func (s *Source) ask(ctx context.Context, r httpcache.Range, held origin.Copy) *origin.Reply {
@@ -84,17 +73,6 @@ func sameVersion(meta *store.Meta, reply *origin.Reply) bool {
 func sameForm(meta *store.Meta, reply *origin.Reply) bool {
 	return meta.Header.Status() == reply.Status &&
 		httpcache.ContentEncoding(meta.Header.Get("Content-Encoding")) == httpcache.ContentEncoding(reply.Header["Content-Encoding"]...)
-}
-
-func (s *Source) reportStored(meta *store.Meta) {
-	if s.OnStored == nil {
-		return
-	}
-	stored := Stored{Key: s.Key.Key, Header: s.Request.Sent.Header(), Size: meta.Size}
-	if meta.Header.Status() >= http.StatusBadRequest {
-		stored.Header.Set(httpcache.StatusField, meta.Header.Get(httpcache.StatusField))
-	}
-	s.OnStored(stored)
 }
 
 func (s *Source) reportCut(reply *origin.Reply, err error) {

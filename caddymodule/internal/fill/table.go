@@ -70,7 +70,6 @@ func (t *Table) Begin(from Source, meta *store.Meta, reply *origin.Reply) (*Hold
 	}
 	f, _ := t.attach(object)
 	d := f.begin(&from, span)
-	d.completed = reply.Size == 0 // as most redirects are
 	d.connect(reply, writer)
 	return &Hold{f}, d, nil
 }

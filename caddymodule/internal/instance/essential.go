@@ -14,6 +14,8 @@ func (in *Instance) Essential(r *http.Request) bool {
 	switch r.URL.Path {
 	case healthPath, report.Path, peers.HelloRoute:
 		return true
+	case eventsPath:
+		return in.group.awaitStart() && in.Member.Authorized(withPasswordAsSecret(r))
 	}
 	return !strings.HasPrefix(r.URL.Path, RoutePrefix) && in.group.awaitStart() && in.Member.Authorized(r)
 }

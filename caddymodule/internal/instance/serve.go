@@ -50,6 +50,8 @@ func (in *Instance) Serve(w http.ResponseWriter, r *http.Request) error {
 		control = (*Instance).serveHealth
 	case path == report.Path:
 		control = (*Instance).serveReport
+	case path == eventsPath:
+		control = (*Instance).serveEvents
 	case strings.HasPrefix(path, peers.RoutePrefix):
 		control = (*Instance).servePeer
 	case strings.HasPrefix(path, RoutePrefix):

@@ -106,5 +106,5 @@ var peerMetrics = []metric[peers.PeerStats]{
 	newMetric(gauge, "queued_purges", "Purges that the peer has yet to confirm.", byPeer,
 		func(p peers.PeerStats) float64 { return float64(p.Queued) }),
 	newMetric(counter, "queue_overflows_total", "Times that the peer's purges were dropped, as too many.", byPeer,
-		func(p peers.PeerStats) float64 { return float64(p.Widened) }),
+		func(p peers.PeerStats) float64 { return float64(p.Overflows) }),
 }

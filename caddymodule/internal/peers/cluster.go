@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"golang.org/x/time/rate"
 
 	"github.com/geoedge/geoedge/caddymodule/internal/ledger"
 	"github.com/geoedge/geoedge/caddymodule/internal/purgequeue"
@@ -47,6 +48,8 @@ type Cluster struct {
 	warming   chan struct{}              // holds a token for each Warm under way
 	counts    counts
 
+	changeRate, replicaRate *rate.Limiter
+
 	mu        sync.Mutex
 	links     map[Address]*link
 	callers   map[string]caller // by ID
@@ -70,6 +73,7 @@ func Open(cacheDir, namespace string, log *zap.Logger) (*Cluster, error) {
 		id: rand.Text(), namespace: namespace, queue: queue, announced: queue.Last(),
 		ledger:  ledger.Open(filePath(cacheDir, "ledger-%x.json", namespace)),
 		warming: make(chan struct{}, maxWarming), links: map[Address]*link{}, callers: map[string]caller{},
+		changeRate: rate.NewLimiter(ChangesPerSecond, 2*ChangesPerSecond), replicaRate: rate.NewLimiter(replicaBytesPerSecond, replicaBurst),
 		met: make(chan struct{}, 1), stop: make(chan struct{}),
 	}
 	c.log.Store(log)

@@ -13,12 +13,15 @@ import (
 // TrustedSince is the time before which a copy may have missed a purge, or zero.
 func (c *Cluster) TrustedSince() time.Time { return c.ledger.TrustedSince() }
 
-// announce has every later message tell of the purges up to last. It then waits until no edge
-// but the confirmed ones still relies on an earlier message.
-func (c *Cluster) announce(ctx context.Context, last purgequeue.Seq, confirmed []Address) {
+// announce has every later message tell of the purges up to last.
+func (c *Cluster) announce(last purgequeue.Seq) {
 	c.mu.Lock()
+	defer c.mu.Unlock()
 	c.announced = max(c.announced, last)
-	c.mu.Unlock()
+}
+
+// awaitLeases waits until no edge but the confirmed ones still relies on an earlier message.
+func (c *Cluster) awaitLeases(ctx context.Context, confirmed []Address) {
 	var urls []string
 	for _, peer := range confirmed {
 		urls = append(urls, string(peer))

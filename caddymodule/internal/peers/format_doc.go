@@ -1,5 +1,5 @@
-// The routes between edges lie under /_media_cache/v1/. Releases only add fields to them,
-// so that edges can be upgraded one at a time. No object is served under /_media_cache/.
+// The routes between edges lie under /_media_cache/v1/.
+// No object is served under /_media_cache/.
 //
 //	GET hello
 //
@@ -13,13 +13,14 @@
 // answers 200 once the purges are synced, else 503. An edge sends up to 500 at once, and
 // does not wait for a peer that it knows to hang.
 //
-//	POST warm {"key": "/a.jpg?w=1", "header": {"Accept": ["*/*"]}}
+//	POST warm {"key": "/a.jpg?w=1", "header": {"Accept": ["*/*"]}, "limit": 33554432, "size": 70000}
 //
 // answers 200 with "outcome" and "error" when the fetch has ended. What an edge fetches
 // for a peer is not replicated further. ":status" in the header asks for a site's error page,
-// which is otherwise an error.
+// which is otherwise an error. With a limit it is a replica, as cache.Extent and
+// Options.Ahead describe. The receiver fetches from its shield, or else from the sender.
 //
-//	GET object?key=KEY
+//	GET object?key=KEY&only_held=false&ahead=false
 //
 // answers with the object; ranges and conditions apply. Media-Cache-Object holds,
 // form-encoded, the origin's headers with Age and Date, so that the shield's header
@@ -28,17 +29,18 @@
 // if it must not be stored). A 404 has that header, with Vary, if only one variant is missing,
 // and a 400 has it if the origin refused the key. With Media-Cache-Recheck, as for a warm,
 // the shield does not answer from a remembered "not found". A shield that lacks a purge that
-// the sender has could bring the old bytes back, so it answers 425 with Media-Cache-Behind.
+// the sender has could bring the old bytes back, so it answers 425 with Media-Cache-Declined.
+// So does an edge that is asked for only what it holds, and lacks that. It waits for nothing,
+// which is why edges can fetch from each other without a loop.
 //
 // A site's object has ":status" among those headers, and the reply has that status too, so an
-// edge that knows no statuses cannot take it for a 200. A site takes no object without it.
+// edge without the site option cannot take it for a 200. A site takes no object without it.
 // Its request has the client's Accept-Encoding in Media-Cache-Codings.
 //
 //	GET prime
 //
 // answers with 512 KiB of filler, which opens a new connection's window, or with none if
-// the kernel would close that again after a pause. An edge asks only its shield, and uses
-// the connection all the same if an older shield answers 400.
+// the kernel would close that again after a pause. An edge asks only its shield.
 //
 // A request carries the secret, "CDN-Loop: geoedge-ID" (RFC 8586), by which an edge refuses
 // its own requests, Media-Cache-Namespace, and Media-Cache-Options, a digest that picks

@@ -30,7 +30,8 @@ type Config struct {
 	OldSecret *Secret // or nil; it is as good, while the secret is being changed
 	Peers     []Address
 	Shield    Address // or ""; it counts as a peer, listed or not
-	Replicate int64   // the largest object to replicate, or 0
+	Replicate int64   // the largest object to replicate whole, or 0 for none
+	OnlyNew   bool    // replicate only what was modified in the last day
 
 	// Options is a digest of the options that decide which bytes a key stands for, and for
 	// how long. Alone says that the site has no other namespace.
@@ -55,6 +56,9 @@ type Member struct {
 	shield  *client       // or nil
 	options cache.Options // for clients' requests
 
+	offers  chan replica
+	offered sync.Map // the IDs of those in offers
+
 	wrongSecretLog, peerSecretLog, oldSecretLog rate.Sometimes
 
 	ctx     context.Context
@@ -65,7 +69,7 @@ type Member struct {
 // Join starts contacting the peers.
 func (c *Cluster) Join(local Cache, config Config) *Member {
 	c.log.Store(config.Log)
-	m := &Member{Cluster: c, config: config, cache: local, options: cache.Options{OnSent: config.OnSent}}
+	m := &Member{Cluster: c, config: config, cache: local, options: cache.Options{OnSent: config.OnSent}, offers: make(chan replica, maxOutbox)}
 	m.wrongSecretLog.Interval, m.peerSecretLog.Interval, m.oldSecretLog.Interval = time.Minute, time.Minute, time.Minute
 	m.ctx, m.cancel = context.WithCancel(context.Background())
 	for _, peer := range config.EveryPeer() {
@@ -73,13 +77,13 @@ func (c *Cluster) Join(local Cache, config Config) *Member {
 		m.clients = append(m.clients, to)
 		if peer == config.Shield {
 			conns := to.newShieldPool(config)
-			m.shield, m.options.Shield = to, shield{to, conns}
+			m.shield, m.options.Shield = to, shield{client: to, conns: conns}
 			m.workers.Go(func() { conns.Run(m.ctx) })
 		}
 		m.workers.Go(func() { m.keepInTouch(to) })
 		m.workers.Go(func() { m.watch(to) })
 	}
-	if config.Replicate > 0 {
+	if config.Secret != nil { // which a bucket's events need too
 		m.startReplicating()
 	}
 	return m

@@ -236,7 +236,7 @@ func TestOverflowLeavesThePeerInDoubt(t *testing.T) {
 	if !peer.TrustedSince().After(confirmed) {
 		t.Error("the peer trusts a copy that a dropped purge may have named")
 	}
-	if got := sender.Stats().Peers[0].Widened; got != 1 || !peer.hasPurged("/last") {
+	if got := sender.Stats().Peers[0].Overflows; got != 1 || !peer.hasPurged("/last") {
 		t.Errorf("%d overflows were counted, want 1 and the last purge", got)
 	}
 }
@@ -274,19 +274,21 @@ func TestReplicationIsBoundedAndNeverWaits(t *testing.T) {
 	peer := newNode(t).start(Config{})
 	var all []*node
 	for range senders {
-		sender := newNode(t).start(Config{Peers: []Address{peer.address}, Replicate: 100})
+		sender, missed := newNode(t).start(Config{Peers: []Address{peer.address}, Replicate: 100}), 0
 		all = append(all, sender)
 		offer := func(count int) {
 			for range count {
-				sender.ClientOptions().OnStored(cache.Stored{Key: httpcache.Key{Path: "/a"}, Size: 100})
+				missed++
+				sender.ClientOptions().OnMiss(cache.Missed{Key: httpcache.Key{Path: fmt.Sprint("/", missed)}, Size: 100})
 			}
 		}
 		offer(replicators)
-		eventually(t, "the first are under way", func() bool { return len(sender.clients[0].outbox) == 0 })
+		eventually(t, "the first are under way", func() bool { return len(sender.offers) == 0 })
 		offer(maxOutbox + surplus)
 		if got := sender.Stats().Peers[0].ReplicasDropped; got != surplus {
 			t.Errorf("%d were dropped, want %d", got, surplus)
 		}
+		close(sender.finishWarming)
 	}
 	eventually(t, "the peer is busy", func() bool { return peer.warms.Load() >= maxWarming })
 	if got := peer.warms.Load(); got != maxWarming {
@@ -296,6 +298,42 @@ func TestReplicationIsBoundedAndNeverWaits(t *testing.T) {
 	for _, sender := range all {
 		eventually(t, "those waiting go on", func() bool { return sender.Stats().Peers[0].Replicated > replicators })
 	}
+}
+
+func TestABulkUploadIsPurgedAtOnceAndWarmedAtAPace(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cluster, err := Open(t.TempDir(), "bucket", zap.NewNop())
+		check(t, err)
+		defer cluster.Close()
+		n := &node{t: t, onPurge: func() {}, finishWarming: make(chan struct{})}
+		close(n.finishWarming)
+		n.Member = cluster.Join(recorder{n}, Config{Secret: &Secret{}, Log: zap.NewNop()})
+		defer n.Leave()
+		const size = 8 << 20
+		var changes []Change
+		for _, target := range manyTargets(500) {
+			changes = append(changes, Change{Key: httpcache.Key{Path: target.Path}, Created: true, Size: size})
+		}
+		check(t, n.Change(changes))
+		time.Sleep(time.Minute + time.Second)
+		if got, want := n.warms.Load(), int64(replicaBurst+60*replicaBytesPerSecond)/size; got != want || len(n.purged) != 500 {
+			t.Errorf("%d were purged, and %d warmed in a minute; want 500 and %d", len(n.purged), got, want)
+		}
+
+		var admitted atomic.Int64
+		var senders sync.WaitGroup
+		for range 10 {
+			senders.Go(func() {
+				if n.AdmitChanges(t.Context(), ChangesPerSecond-1) {
+					admitted.Add(1)
+				}
+			})
+		}
+		senders.Wait()
+		if got := admitted.Load(); got != 4 {
+			t.Errorf("%d batches were admitted, want two at once and two after a wait", got)
+		}
+	})
 }
 
 func TestPurgesOutlastAReloadButNotTheirPeer(t *testing.T) {

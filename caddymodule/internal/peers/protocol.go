@@ -7,11 +7,12 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/geoedge/geoedge/caddymodule/internal/cache"
 	"github.com/geoedge/geoedge/caddymodule/internal/httpcache"
 	"github.com/geoedge/geoedge/caddymodule/internal/purgequeue"
 )
 
-// RoutePrefix starts the routes between edges. Within a version, fields are only added.
+// RoutePrefix starts the routes between edges.
 const RoutePrefix = "/_media_cache/v1/"
 
 // HelloRoute is asked every few seconds, to learn who a peer is and whether it is up.
@@ -31,7 +32,7 @@ const (
 	optionsHeader   = "Media-Cache-Options"   // in requests and replies
 	firstTryHeader  = "Media-Cache-First-Try" // the sender has another secret to try
 	purgesHeader    = "Media-Cache-Purges"    // a ledger.Statement, in requests and replies
-	behindHeader    = "Media-Cache-Behind"    // tells a refusal from a site's own 425
+	declinedHeader  = "Media-Cache-Declined"  // tells a refusal from a site's own 425
 	loopHeader      = "Cdn-Loop"              // RFC 8586
 	loopPrefix      = "geoedge-"
 )
@@ -56,7 +57,13 @@ type purgeMessage struct {
 type warmRequest struct {
 	Key    string      `json:"key"`
 	Header http.Header `json:"header,omitempty"`
+
+	// Only a replica has these.
+	Limit int64 `json:"limit,omitempty"`
+	Size  int64 `json:"size,omitempty"`
 }
+
+func (r warmRequest) extent() cache.Extent { return cache.Extent{Limit: r.Limit, Size: r.Size} }
 
 // reply is the body of every answer but an object.
 type reply struct {

@@ -1,7 +1,6 @@
 package peers
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/url"
@@ -43,32 +42,6 @@ func NewTarget(mode httpcache.Mode, path string, prefix bool) (Target, error) {
 	return Target{Path: path, Prefix: prefix}, nil
 }
 
-// RewrittenTarget is the target of a URL whose path a site has rewritten.
-func RewrittenTarget(mode httpcache.Mode, u *url.URL, rewritten string) (Target, error) {
-	if !IsPrefix(u) {
-		return NewTarget(mode, rewritten, false)
-	}
-	return TargetFrom(mode, BeforeWildcard(strings.TrimSuffix(u.Path, "*"), rewritten), rewritten)
-}
-
-// BeforeWildcard cuts a rewritten path at the "*" that followed prefix, since a rewrite may
-// have added to its end. The prefix may have stars of its own.
-func BeforeWildcard(prefix, rewritten string) string {
-	parts := strings.Split(rewritten, "*")
-	if own := strings.Count(prefix, "*"); own < len(parts)-1 {
-		return strings.Join(parts[:own+1], "*")
-	}
-	return parts[0]
-}
-
-// TargetFrom is a path, or the prefix head if that is only its start.
-func TargetFrom(mode httpcache.Mode, head, path string) (Target, error) {
-	if head == path {
-		return NewTarget(mode, path, false)
-	}
-	return NewTarget(mode, cmp.Or(head, "/")+"*", true)
-}
-
 // Receipt says which other edges a purge has reached.
 type Receipt struct {
 	Confirmed, Queued []Address
@@ -84,7 +57,8 @@ func (m *Member) Purge(ctx context.Context, targets []Target) (Receipt, error) {
 	links := m.others()
 	last, err := m.purgeHere(links, targets)
 	receipt := awaitPeers(ctx, links, last)
-	m.announce(ctx, last, receipt.Confirmed)
+	m.announce(last)
+	m.awaitLeases(ctx, receipt.Confirmed)
 	m.counts.purged(len(targets), len(receipt.Queued) > 0, err)
 	for _, edge := range m.unlisted() {
 		receipt.Unlisted = append(receipt.Unlisted, edge.Address)

@@ -105,7 +105,7 @@ func (m *Member) serveWarm(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusBadRequest, err)
 		return
 	}
-	answer(w, http.StatusOK, m.warmHere(r.Context(), key, message.Header))
+	answer(w, http.StatusOK, m.warmHere(r.Context(), key, message, m.holder(r)))
 }
 
 // parseKey accepts only what this site would take for the same key. That leaves out a

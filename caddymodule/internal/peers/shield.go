@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strconv"
 	"time"
 
 	"github.com/geoedge/geoedge/caddymodule/internal/cache"
@@ -16,10 +17,11 @@ import (
 // shieldRest is how long misses leave a shield alone after one of them found it broken.
 const shieldRest = time.Second
 
-// shield is an origin.Shield.
+// shield is an origin.Shield: the shield, or for one warm, the peer that has the object.
 type shield struct {
 	*client
-	conns http.RoundTripper
+	conns           http.RoundTripper
+	onlyHeld, ahead bool // as in cache.Options
 }
 
 // Ask implements origin.Shield.
@@ -35,7 +37,8 @@ func (s shield) Ask(key httpcache.Key, req *http.Request) (*http.Response, error
 	defer s.expectReply()()
 
 	ask := req.WithContext(ctx)
-	ask.URL = &url.URL{Path: objectRoute, RawQuery: url.Values{"key": {key.String()}}.Encode()}
+	query := url.Values{"key": {key.String()}, "only_held": {strconv.FormatBool(s.onlyHeld)}, "ahead": {strconv.FormatBool(s.ahead)}}
+	ask.URL = &url.URL{Path: objectRoute, RawQuery: query.Encode()}
 	resp, err := s.send(s.conns, ask)
 	switch {
 	case errors.Is(err, errSelf):
@@ -48,7 +51,7 @@ func (s shield) Ask(key httpcache.Key, req *http.Request) (*http.Response, error
 		return nil, fmt.Errorf("%s: %w", s.peer, err)
 	case err != nil:
 		return nil, err
-	case resp.StatusCode == http.StatusTooEarly && resp.Header.Get(behindHeader) != "":
+	case resp.StatusCode == http.StatusTooEarly && resp.Header.Get(declinedHeader) != "":
 		_, _ = readReply(resp)
 		return nil, origin.ErrDeclined
 	case resp.StatusCode == http.StatusConflict:
@@ -66,29 +69,40 @@ func (s shield) resting() bool {
 	return since != nil && time.Since(*since) < shieldRest
 }
 
-// serveObject answers as the shield. It never asks a shield in turn, and never replicates.
+// serveObject answers as the shield, or from what this edge holds. It never asks a shield in
+// turn, and never replicates.
 func (m *Member) serveObject(w http.ResponseWriter, r *http.Request) {
-	if m.shield != nil && m.shield.now().other {
+	query := r.URL.Query()
+	opts := cache.Options{AsShield: true, OnlyHeld: query.Get("only_held") == "true", Ahead: query.Get("ahead") == "true", OnSent: m.config.OnSent}
+	if !opts.OnlyHeld && m.shield != nil && m.shield.now().other {
 		// This edge's own misses wait on its shield, which might be waiting on them.
 		refuse(w, http.StatusLoopDetected, errors.New("this edge has a shield itself"))
 		return
 	}
 	if m.behind(r.Header) {
-		w.Header().Set(behindHeader, "true")
-		refuse(w, http.StatusTooEarly, errors.New("this edge lacks a purge that the sender has"))
+		decline(w, errors.New("this edge lacks a purge that the sender has"))
 		return
 	}
-	u, _, err := m.parseKey(r.URL.Query().Get("key"))
+	u, _, err := m.parseKey(query.Get("key"))
 	if err != nil {
 		refuse(w, http.StatusBadRequest, err)
 		return
 	}
 	forObject := *r
 	forObject.URL = u
-	err = m.cache.Serve(w, &forObject, cache.Options{AsShield: true, OnSent: m.config.OnSent})
-	if failure, ok := errors.AsType[*cache.Error](err); ok {
+	err = m.cache.Serve(w, &forObject, opts)
+	switch failure, failed := errors.AsType[*cache.Error](err); {
+	case errors.Is(err, cache.ErrNotHeld):
+		decline(w, err)
+	case failed:
 		refuse(w, failure.Code, failure)
-	} else if err != nil {
+	case err != nil:
 		panic(http.ErrAbortHandler) // so that the peer sees a broken transfer
 	}
+}
+
+// decline sends the peer to the origins.
+func decline(w http.ResponseWriter, cause error) {
+	w.Header().Set(declinedHeader, "true")
+	refuse(w, http.StatusTooEarly, cause)
 }

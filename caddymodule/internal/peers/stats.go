@@ -46,7 +46,7 @@ type PeerStats struct {
 	WrongSecret      bool   // that was because it refused the secret
 	Queued           int
 	QueuedFor        time.Duration // without one being confirmed
-	Widened          int64         // times that its queue overflowed
+	Overflows        int64         // times that its queue overflowed
 
 	Replicated, ReplicasFailed, ReplicasDropped int64
 }
@@ -68,7 +68,7 @@ func (c *Cluster) Stats() Stats {
 		p := PeerStats{
 			Peer: l.peer, Self: state.self, Shield: l.shieldOf > 0, Up: state.contacted && state.err == nil,
 			ID: l.lastID(), WrongSecret: refusesSecret(state.err),
-			Queued: c.queue.Len(string(l.peer)), Widened: l.overflows.Load(),
+			Queued: c.queue.Len(string(l.peer)), Overflows: l.overflows.Load(),
 			Replicated: l.replicas.done.Load(), ReplicasFailed: l.replicas.failed.Load(), ReplicasDropped: l.replicas.dropped.Load(),
 		}
 		if state.err != nil {

@@ -1,22 +1,21 @@
 package peers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
-	"go.uber.org/zap"
-
 	"github.com/geoedge/geoedge/caddymodule/internal/cache"
 	"github.com/geoedge/geoedge/caddymodule/internal/httpcache"
+	"github.com/geoedge/geoedge/caddymodule/internal/origin"
 )
 
 const (
-	maxWarming  = 16   // objects that an edge warms at once, whoever asks
-	replicators = 8    // requests to each peer at once
-	maxOutbox   = 1000 // objects waiting for them
+	maxWarming  = 16 // objects that an edge warms at once, whoever asks
 	warmTimeout = 10 * time.Minute
 )
 
@@ -43,9 +42,10 @@ type Warmed struct {
 }
 
 // Warm has every edge fetch the variant of an object that header selects. This edge goes
-// first: that fills the shield, and spares the peers an object that cannot be had.
+// first: the peers fetch from it or the shield, and are spared an object that cannot be had.
 func (m *Member) Warm(ctx context.Context, key httpcache.Key, header http.Header) []Warmed {
-	here := m.warmHere(ctx, key, header)
+	message := warmRequest{Key: key.String(), Header: header}
+	here := m.warmHere(ctx, key, message, nil)
 	results := []Warmed{{Outcome: here.Outcome, Error: here.Error}}
 	if !here.Outcome.OK() {
 		return results
@@ -53,7 +53,7 @@ func (m *Member) Warm(ctx context.Context, key httpcache.Key, header http.Header
 	there := make([]Warmed, len(m.clients))
 	var requests sync.WaitGroup
 	for i, c := range m.clients {
-		requests.Go(func() { there[i] = c.warm(ctx, warmRequest{key.String(), header}) })
+		requests.Go(func() { there[i] = c.warm(ctx, message) })
 	}
 	requests.Wait()
 	for _, warmed := range there {
@@ -85,15 +85,21 @@ func (c *client) warm(ctx context.Context, message warmRequest) Warmed {
 	return Warmed{c.peer, answer.Outcome, answer.Error}
 }
 
-// warmHere sets no OnStored, which is why replication never cascades.
-func (m *Member) warmHere(ctx context.Context, key httpcache.Key, header http.Header) reply {
+// warmHere fetches from the holder, if there is one. It sets no OnMiss, so replication never cascades.
+func (m *Member) warmHere(ctx context.Context, key httpcache.Key, message warmRequest, holder origin.Shield) reply {
 	select {
 	case m.warming <- struct{}{}:
 		defer func() { <-m.warming }()
 	case <-ctx.Done():
 		return reply{Failed, ctx.Err().Error()}
 	}
-	status, err := m.cache.Warm(ctx, key, header, cache.Options{Shield: m.options.Shield})
+	opts := cache.Options{Shield: cmp.Or(holder, m.options.Shield), Ahead: message.Limit > 0, Extent: message.extent()}
+	opts.Extent.TailFirst = holder != nil
+	if s, ok := opts.Shield.(shield); ok {
+		s.ahead = opts.Ahead
+		opts.Shield = s
+	}
+	status, err := m.cache.Warm(ctx, key, message.Header, opts)
 	switch {
 	case errors.Is(err, cache.ErrNotFound):
 		return reply{NotFound, cache.ErrNotFound.Error()}
@@ -107,48 +113,16 @@ func (m *Member) warmHere(ctx context.Context, key httpcache.Key, header http.He
 	return reply{Outcome: Fetched}
 }
 
-func (m *Member) startReplicating() {
-	m.options.OnStored = m.replicate
-	for _, c := range m.clients {
-		for range replicators {
-			m.workers.Go(func() { m.emptyOutbox(c) })
-		}
+// holder is where to fetch what a peer has asked this edge to warm: the shield if that is up, or
+// else the peer itself, which has just done so. It is nil if neither will do.
+func (m *Member) holder(r *http.Request) origin.Shield {
+	namespace, options := Sender(r)
+	i := slices.IndexFunc(m.clients, func(c *client) bool { return c.lastID() == senderID(r) })
+	if m.ShieldUp() {
+		return m.options.Shield
 	}
-}
-
-// replicate never waits. It sends the peers a key and no bytes, so each fetches the object
-// under its own purges, and a late message cannot bring back what one has removed.
-func (m *Member) replicate(stored cache.Stored) {
-	if stored.Size > m.config.Replicate {
-		return
+	if i < 0 || namespace != m.namespace || options != m.config.Options {
+		return nil
 	}
-	for _, c := range m.clients {
-		if c.now().self {
-			continue
-		}
-		select {
-		case c.outbox <- warmRequest{stored.Key.String(), stored.Header}:
-		default:
-			c.replicas.dropped.Add(1)
-		}
-	}
-}
-
-func (m *Member) emptyOutbox(c *client) {
-	for {
-		select {
-		case <-m.ctx.Done():
-			return
-		case message := <-c.outbox:
-			switch warmed := c.warm(m.ctx, message); {
-			case warmed.Peer == "":
-			case warmed.Outcome.OK():
-				c.replicas.done.Add(1)
-			default:
-				c.replicas.failed.Add(1)
-				m.config.Log.Debug("an object was not replicated",
-					zap.String("peer", string(c.peer)), zap.String("object", message.Key), zap.String("error", warmed.Error))
-			}
-		}
-	}
+	return shield{client: m.clients[i], conns: m.clients[i].objects, onlyHeld: true}
 }

@@ -58,6 +58,9 @@ type Meta struct {
 	// one that varies. It is part of the variants' keys, so removing the vary marker
 	// puts them all out of reach.
 	Generation string
+
+	// Ahead says that no viewer has asked for it yet, so it takes only spare room. The file does not hold it.
+	Ahead bool
 }
 
 // Resumable reports whether parts from separate downloads may be put together.

@@ -43,10 +43,10 @@ func (s *Store) newEntry(o *Object) entry {
 	e := entry{id: o.id, queue: s.index.queueFor(o.id)}
 	if old := s.index.get(o.id); old != nil {
 		e.queue, e.uses, e.unvisited = old.queue, old.uses, old.unvisited // a new version is as popular as the old
-	} else if s.glances.has(unstored) {
+	} else if o.Meta().Ahead || s.glances.has(unstored) {
 		e.queue, e.unvisited = smallQueue, true
 	}
-	if s.refusals.has(unstored) {
+	if s.refusals.has(unstored) && !o.Meta().Ahead {
 		s.refusals.forget(unstored)
 		e.queue, e.unvisited = mainQueue, false
 	}

@@ -94,6 +94,9 @@ func (o *Object) chargeWith(parts int) int64 {
 // nothing for a reservation that cannot succeed. If o is on probation, that is the space which
 // it needs in all, and the n bytes are arriving until the caller says otherwise.
 func (s *Store) reserve(o *Object, n, probation int64) error {
+	if s.isAhead(o) {
+		return s.reserveSpare(n, probation)
+	}
 	owed := s.mustFree(n)
 	for {
 		s.mu.Lock()

@@ -28,17 +28,17 @@ func TestOneViewIsAHitEverywhere(t *testing.T) {
 		equal(t, "requests to the bucket", f.origin.Requests(key), 1)
 	}
 
-	large := rig.Bytes(9, 1<<20)
+	large := rig.Bytes(9, 6<<20)
 	f.origin.Put("large.png", "image/png", large)
 	f.origin.Put("last.png", "image/png", oldBytes)
 	f.a.expect("/large.png", http.StatusOK, large)
 	f.a.expect("/last.png", http.StatusOK, oldBytes)
-	// Each edge has offered only what its own clients missed, and nothing over the limit.
-	for e, offers := range map[*edge]float64{f.a: 4, f.b: 2, f.c: 2} {
+	// Each edge has offered only what its own clients missed.
+	for e, offers := range map[*edge]float64{f.a: 6, f.b: 2, f.c: 2} {
 		rig.Eventually(t, e.IP+" has replicated", func() bool { return e.metric("replications_total") >= offers })
 		equal(t, "offers by "+e.IP, e.metric("replications_total", `result="done"`), offers)
 	}
-	equal(t, "the large object was replicated", f.b.holds("/large.png"), false)
+	equal(t, "the large object was replicated whole", f.b.holds("/large.png"), false)
 }
 
 func TestEdgesRecogniseThemselves(t *testing.T) {

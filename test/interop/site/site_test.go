@@ -52,7 +52,7 @@ func (e edge) start(b *blog, options ...string) {
 
 func awaitPeers(edges []edge) {
 	for _, e := range edges {
-		rig.Eventually(e.t, e.IP+" has reached its peers", func() bool { return e.metric("peer_up") >= 2 })
+		rig.Eventually(e.t, e.IP+" has reached its peers", func() bool { return e.metric("peer_up") == float64(len(edges)) })
 	}
 }
 
@@ -186,6 +186,7 @@ func TestEdgesWithoutSiteTakeNoRedirectOrErrorForA200(t *testing.T) {
 			e := edges[old]
 			e.Stop()
 			e.start(b, "site")
+			awaitPeers(edges) // until then it doubts its copies
 			e.expect("/site.css", 200, "HIT")
 			e.purge("/site.css")
 			check(-1)

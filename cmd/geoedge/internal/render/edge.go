@@ -106,7 +106,7 @@ func (s siteView) kindOptions() []string {
 	case s.WebSite:
 		return append(health, "site")
 	}
-	return health
+	return append(health, "replicate new")
 }
 
 // ServerName is the name that a proxy's certificate must have, or "" without TLS.
