@@ -20,7 +20,7 @@ var claims = certshare.NewClaims()
 // Storage is Caddy's usual files, but takes a certificate from another edge rather than order it again.
 // It needs the share_certificates handler and certificate loader, in a site of their own.
 type Storage struct {
-	// Every edge, as https://ADDRESS[:PORT]. The list may hold this one.
+	// Every edge, as an IP address or https://HOST[:PORT]. The list may hold this one.
 	Peers []string `json:"peers,omitempty"`
 
 	// What only the edges know: 32 characters or more, best given as `{env.NAME}` or `{file.PATH}`.

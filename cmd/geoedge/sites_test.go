@@ -29,6 +29,8 @@ media_cache: |
   stale 1h
 `+servers)
 	first, second, _ := strings.Cut(tree(t, "out")["out/sin/etc/geoedge/Caddyfile"], "\nb.example.org {")
+	second, _, _ = strings.Cut(second, "\n}\n")
+	second += "\n"
 	wantText(t, first, "query v", "dial_timeout 1s", "stale 1h", "!query w", "!dial_timeout 2s")
 	wantText(t, second, "query w", "dial_timeout 2s", "stale 1h", "!query v", "!dial_timeout 1s")
 	if opened, closed := strings.Count(second, " {\n"), strings.Count(second, "\t}\n"); opened != closed {

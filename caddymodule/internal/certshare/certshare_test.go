@@ -181,6 +181,17 @@ func TestKeysGoOnlyToTheTokenOverTheEdgesOwnTLS(t *testing.T) {
 	}
 }
 
+func TestPeersAreAddressesOrHTTPSURLs(t *testing.T) {
+	for text, want := range map[string]Peer{
+		"192.0.2.1": "https://192.0.2.1:443", "2001:db8::1": "https://[2001:db8::1]:443", "https://edge.example.net:8443/": "https://edge.example.net:8443",
+		"http://192.0.2.1": "", "https://192.0.2.1/path": "", "https://2001:db8::1": "",
+	} {
+		if got, err := ParsePeer(text); got != want || (err == nil) != (want != "") {
+			t.Errorf("%s is %q, %v; want %q", text, got, err, want)
+		}
+	}
+}
+
 func FuzzParsePeer(f *testing.F) {
 	for _, text := range []string{"https://192.0.2.1", "https://[2001:db8::1]:8443/", "http://192.0.2.1", "https://a@b", "https://2001:db8::1"} {
 		f.Add(text)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
@@ -24,12 +25,15 @@ const (
 // Peer is an edge's URL, without a path.
 type Peer string
 
-// ParsePeer takes the form of media_cache's peers, but only with HTTPS.
+// ParsePeer takes an IP address, or the form of media_cache's peers but only with HTTPS.
 func ParsePeer(text string) (Peer, error) {
+	if addr, err := netip.ParseAddr(text); err == nil && addr.Zone() == "" {
+		return Peer("https://" + netip.AddrPortFrom(addr, 443).String()), nil
+	}
 	u, err := url.Parse(strings.TrimRight(text, "/,"))
 	if err != nil || u.Scheme != "https" || u.Hostname() == "" || *u != (url.URL{Scheme: u.Scheme, Host: u.Host}) ||
 		strings.Count(u.Host, ":") > 1 && u.Host[0] != '[' {
-		return "", fmt.Errorf("%q is not an edge's HTTPS address, such as https://192.0.2.1 or https://[2001:db8::1]:8443", text)
+		return "", fmt.Errorf("%q is not an edge's HTTPS address, such as 192.0.2.1 or https://[2001:db8::1]:8443", text)
 	}
 	return Peer(u.String()), nil
 }
