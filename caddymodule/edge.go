@@ -9,6 +9,8 @@ import (
 
 	"github.com/caddyserver/caddy/v2/caddyconfig/httpcaddyfile"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+
+	"github.com/geoedge/geoedge/caddymodule/internal/limits"
 )
 
 // media_edge comes first, so that it counts all that a site sends, and no rewrite or login hides its health.
@@ -35,11 +37,14 @@ func (h *Handler) checkPass() error {
 }
 
 // pass leaves errors to Caddy, as if media_edge were not there.
-func (h *Handler) pass(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) (err error) {
-	h.instance.Pass(w, r, func(w http.ResponseWriter, r *http.Request) int {
+func (h *Handler) pass(w *limits.Response, r *http.Request, next caddyhttp.Handler) (err error) {
+	refusal := h.instance.Pass(w, r, func(w http.ResponseWriter, r *http.Request) int {
 		err = next.ServeHTTP(w, r)
 		return statusOf(err)
 	})
+	if refusal != nil {
+		return fail(w, r, http.StatusServiceUnavailable, refusal)
+	}
 	return err
 }
 

@@ -144,8 +144,8 @@ func (Handler) CaddyModule() caddy.ModuleInfo {
 	return caddy.ModuleInfo{ID: "http.handlers.media_cache", New: func() caddy.Module { return new(Handler) }}
 }
 
-func (h *Handler) serve(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
-	if h.Pass && h.instance.Passes(r) {
+func (h *Handler) serve(w *limits.Response, r *http.Request, next caddyhttp.Handler) error {
+	if h.instance.Passes(r) {
 		return h.pass(w, r, next)
 	}
 	err := h.instance.Serve(w, r)

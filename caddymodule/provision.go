@@ -34,7 +34,7 @@ func (h *Handler) Provision(ctx caddy.Context) (err error) {
 	if err := h.check(); err != nil {
 		return err
 	}
-	config := instance.Config{HealthFile: h.HealthFile, Hooks: hooks, Ceilings: h.ceilings(), Log: h.log}
+	config := instance.Config{Pass: h.Pass, HealthFile: h.HealthFile, Hooks: hooks, Ceilings: h.ceilings(), Log: h.log}
 	if config.OriginSettings, err = h.originSettings(); err != nil {
 		return err
 	}

@@ -51,7 +51,8 @@ func (in *Instance) AdmitViewer(w *limits.Response, r *http.Request, client func
 
 // isViewer leaves out health, reports, purges and peers.
 func (in *Instance) isViewer(r *http.Request) bool {
-	isPurge := (r.Method == http.MethodGet || r.Method == methodPurge) && in.Member.Authorized(r)
+	mayPurge := r.Method == methodPurge || r.Method == http.MethodGet && !in.Config.Pass // an application has tokens of its own
+	isPurge := mayPurge && in.Member.Authorized(r)
 	return !isPurge && !strings.HasPrefix(r.URL.Path, RoutePrefix)
 }
 

@@ -17,5 +17,5 @@ func (in *Instance) Essential(r *http.Request) bool {
 	case eventsPath:
 		return in.group.awaitStart() && in.Member.Authorized(withPasswordAsSecret(r))
 	}
-	return !strings.HasPrefix(r.URL.Path, RoutePrefix) && in.group.awaitStart() && in.Member.Authorized(r)
+	return !strings.HasPrefix(r.URL.Path, RoutePrefix) && in.group.awaitStart() && !in.isViewer(r)
 }

@@ -34,6 +34,7 @@ type Config struct {
 	Hooks     Hooks
 	Log       *zap.Logger
 
+	Pass       bool   // viewers' requests are for the site's other handlers
 	HealthFile string // must exist, unless it is ""
 
 	// OriginSettings holds, in a form to compare, the options that decide what an origin

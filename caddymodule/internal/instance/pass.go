@@ -6,7 +6,8 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"strings"
+
+	"github.com/geoedge/geoedge/caddymodule/internal/limits"
 )
 
 // Next is the rest of a site's handlers. It returns the status of an error that they leave unanswered, or 0.
@@ -14,32 +15,49 @@ type Next func(http.ResponseWriter, *http.Request) (failure int)
 
 // Passes reports whether a request is one for the site's other handlers, and not for Serve.
 func (in *Instance) Passes(r *http.Request) bool {
-	if !in.group.awaitStart() || strings.HasPrefix(r.URL.Path, RoutePrefix) {
-		return false
-	}
-	return r.Method != methodPurge || !in.Member.Authorized(r)
+	return in.Config.Pass && in.group.awaitStart() && in.isViewer(r)
 }
 
-// Pass has the site's other handlers answer a request, and counts what they send.
-func (in *Instance) Pass(w http.ResponseWriter, r *http.Request, next Next) {
+// Pass has the site's other handlers answer a request, and counts what they send. It returns
+// the origin's ceiling if that refuses the request.
+func (in *Instance) Pass(w *limits.Response, r *http.Request, next Next) error {
+	if err := in.admitToOrigin(); err != nil {
+		in.CountRefusal(r)
+		w.Header().Set("Cache-Control", "no-store")
+		return err
+	}
 	in.siblings[0].shared.viewers.Note(r)
 	if name := in.Config.Cache.ServedBy; name != "" {
 		w.Header().Set("X-Served-By", name)
 	}
-	p, path := &passage{ResponseWriter: w, in: in, status: http.StatusOK}, r.URL.Path
+	p, path := &passage{ResponseWriter: w, in: in, network: w.Network, status: http.StatusOK}, r.URL.Path
 	if r.ContentLength != 0 {
 		r.Body = upload{r.Body, p}
 	}
 	defer p.end(r.Method, path) // also if the handler aborts by a panic
 	failure := next(p, r)
 	p.status = cmp.Or(failure, p.status)
+	return nil
+}
+
+func (in *Instance) admitToOrigin() error {
+	if in.Cache.IsLocal() {
+		return nil
+	}
+	err := originBill{in}.Admit()
+	if err == nil {
+		originBill{in}.Charge(limits.MinCharge)
+	}
+	return err
 }
 
 // passage counts at each write, since one response may last for hours.
 type passage struct {
 	http.ResponseWriter
-	in     *Instance
-	status int
+	in         *Instance
+	network    *limits.Network // or nil
+	fromOrigin limits.Meter
+	status     int
 }
 
 func (p *passage) end(method, path string) {
@@ -51,14 +69,25 @@ func (p *passage) end(method, path string) {
 }
 
 func (p *passage) sent(bytes int) {
+	if !p.in.Cache.IsLocal() {
+		originBill{p.in}.Charge(p.fromOrigin.Add(bytes))
+	}
 	p.in.Cache.CountPassedBytes(p.status, int64(bytes))
 	p.in.folder.usage.NoteSent(int64(bytes))
 }
 
 // uploaded counts as traffic too, since the edge sends it on.
 func (p *passage) uploaded(bytes int) {
+	p.chargeNetwork(bytes)
 	p.in.Cache.CountUpload(int64(bytes))
 	p.in.folder.usage.NoteSent(int64(bytes))
+}
+
+// chargeNetwork is for the bytes that the limits.Response does not see.
+func (p *passage) chargeNetwork(bytes int) {
+	if p.network != nil {
+		p.network.Charge(int64(bytes))
+	}
 }
 
 // Unwrap serves http.ResponseController.
@@ -109,5 +138,6 @@ func (s stream) Read(data []byte) (int, error) {
 func (s stream) Write(data []byte) (int, error) {
 	n, err := s.Conn.Write(data)
 	s.passage.sent(n)
+	s.passage.chargeNetwork(n)
 	return n, err
 }

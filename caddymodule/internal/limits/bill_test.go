@@ -70,7 +70,7 @@ func TestWhatANetworkOverdrawsComesOutOfItsNextHours(t *testing.T) {
 	const limit = 1 << 30
 	networks, client := NewNetworks(), netip.MustParseAddr("192.0.2.1")
 	network, _ := networks.Admit(client, limit, noon)
-	network.charge(5 * limit / 2)
+	network.Charge(5 * limit / 2)
 	for hours, want := range []string{"6001", "2401", ""} {
 		now := noon.Add(time.Duration(hours) * time.Hour)
 		if _, err := networks.Admit(client, limit, now); retryAfter(err, now) != want {

@@ -33,7 +33,8 @@ func NewNetworks() *Networks { return &Networks{seed: maphash.MakeSeed()} }
 // Network is the cells that hold one network's count.
 type Network [rows]*atomic.Int64
 
-func (n *Network) charge(bytes int64) {
+// Charge adds to what a network has taken.
+func (n *Network) Charge(bytes int64) {
 	for _, cell := range n {
 		cell.Add(bytes)
 	}
@@ -56,7 +57,7 @@ func (n *Networks) Admit(client netip.Addr, limit int64, now time.Time) (*Networ
 		until := now.Truncate(time.Hour).Add(time.Duration(min(hoursUsed, longestWait)) * time.Hour)
 		return nil, &Exceeded{http.StatusTooManyRequests, until, "your network has had all that it may in an hour"}
 	}
-	network.charge(MinCharge)
+	network.Charge(MinCharge)
 	return network, nil
 }
 

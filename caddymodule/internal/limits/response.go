@@ -94,7 +94,7 @@ func (r *Response) Unwrap() http.ResponseWriter { return r.ResponseWriter }
 func (r *Response) Write(p []byte) (int, error) {
 	r.hasBody = true
 	if r.Network != nil {
-		r.Network.charge(r.meter.Add(len(p)))
+		r.Network.Charge(r.meter.Add(len(p)))
 	}
 	r.writing.Store(int64(now()))
 	defer r.writing.Store(0)

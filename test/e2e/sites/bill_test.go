@@ -2,6 +2,7 @@ package sites
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -27,6 +28,33 @@ func TestCeilingsCoverFoldersAndProxies(t *testing.T) {
 		}
 		for _, name := range names {
 			rig.Eventually(t, fmt.Sprint(name, " gives ", refusal), func() bool { return e.get(name, "/").Status == refusal })
+		}
+	}
+}
+
+func TestUploadsAndAnApplicationsAnswersAreCharged(t *testing.T) {
+	t.Parallel()
+	app := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		upload, _ := io.ReadAll(r.Body)
+		if r.URL.Path == "/echo" {
+			_, _ = w.Write(upload)
+		}
+	}))
+	t.Cleanup(app.Close)
+	for _, c := range []struct {
+		keys, path string
+		refusal    int
+	}{{"client_limit: 1MB", "/upload", 429}, {"origin_limit: 1MB", "/echo", 503}} {
+		e := startEdge(t, rig.NewCA(t), "name: "+social+"\nproxy: "+app.URL+"\n", c.keys)
+		want(t, e.get(social, "/", "Authorization", "Bearer ana"), 200, "")
+		if got := e.send("POST", c.path, strings.Repeat("x", 3_000_000)); got.Status != http.StatusOK {
+			t.Fatalf("with %s, the upload gave %d", c.keys, got.Status)
+		}
+		if got := e.get(social, "/"); got.Status != c.refusal || got.Header.Get("Retry-After") == "" {
+			t.Errorf("past %s, a viewer got %d %v", c.keys, got.Status, got.Header)
+		}
+		if strings.Contains(e.Log(), "purge_secret") {
+			t.Errorf("with %s, the application's token was taken for a purge:\n%s", c.keys, e.Log())
 		}
 	}
 }

@@ -54,7 +54,8 @@ func parse(content []byte, dir string) (*Fleet, error) {
 			break
 		} else if err != nil {
 			return nil, fmt.Errorf(`%w; save it as UTF-8, use plain spaces rather than tabs or no-break spaces, `+
-				`put "quotes" around IPv6 addresses, and a | before further lines`, err)
+				`put "quotes" around IPv6 addresses and values that begin with *, put a | before further lines, `+
+				"and leave out a web page's ``` lines", err)
 		}
 		if node := document.Content[0]; !isEmpty(node) {
 			if root != nil {
