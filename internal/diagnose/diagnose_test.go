@@ -156,6 +156,13 @@ var cases = map[string]struct {
 			"advice tcp: sin sends with reno, not BBR: a few lost packets slow its downloads",
 		},
 	},
+	"the origin limit": {
+		func(e []Edge) {
+			e[fra].Report.Traffic = report.Traffic{OriginLimitBytes: 50e9, OriginChargedBytes: 50e9}
+			e[ash].Report.Traffic = report.Traffic{OriginLimitBytes: 50e9, OriginChargedBytes: 49e9}
+		},
+		[]string{"fault traffic: fra has used up its origin limit of 50 GB, so files that it lacks get 503 until midnight UTC"},
+	},
 	"traffic": {
 		func(e []Edge) {
 			e[fra].Report.Traffic = report.Traffic{SentBytes: 1.7e12, LimitBytes: 2e12}

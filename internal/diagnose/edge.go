@@ -7,8 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/geoedge/geoedge/internal/report"
 )
 
@@ -19,8 +17,6 @@ const (
 
 	// clockMargin is far more than a slow reply explains, and far less than the 5 minutes of TSIG.
 	clockMargin = 30 * time.Second
-
-	nearlyUsed = 0.8 // of a traffic limit
 
 	// manyMisses is more than an operator makes by trying the bare name and a few wrong paths.
 	manyMisses = 20
@@ -147,15 +143,6 @@ func (f *Findings) State(id string, state report.State, cause string) {
 			"%s is over its traffic limit, so its viewers go to other edges", id)
 	default:
 		f.Fault(Health, id, "Read its log: `journalctl -u geoedge-caddy`", "%s is not healthy: %s", id, cause)
-	}
-}
-
-func (f *Findings) traffic(e Edge) {
-	t := e.Report.Traffic
-	share := float64(t.SentBytes) / float64(t.LimitBytes)
-	if t.LimitBytes > 0 && share >= nearlyUsed && e.Report.State != report.OverTrafficLimit {
-		f.Advise(Traffic, e.ID, "Raise its traffic_limit, or see that the other edges can take its viewers",
-			"%s has used %d%% of its traffic limit of %s", e.ID, int(share*100), humanize.Bytes(uint64(t.LimitBytes)))
 	}
 }
 

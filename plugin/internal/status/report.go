@@ -71,6 +71,7 @@ type ownReport struct {
 	CertificateEnd time.Time          `json:"certificate_end,omitzero"`
 	Disk           edgereport.Disk    `json:"disk,omitzero"`
 	Traffic        edgereport.Traffic `json:"traffic,omitzero"`
+	ProjectedBytes int64              `json:"projected_bytes,omitzero"`
 	HotSince       time.Time          `json:"hot_since,omitzero"`
 	Month          *edgereport.Counts `json:"month,omitzero"`
 }
@@ -150,7 +151,7 @@ func reportOnEdge(e overview.Edge, location planner.Location, now time.Time) edg
 	}
 	if last := e.Report.Report; last != nil {
 		r.Report.Fetched, r.Report.Month = e.Report.At.UTC(), new(e.Month(now))
-		r.Report.HotSince = last.HotSince
+		r.Report.HotSince, r.Report.ProjectedBytes = last.HotSince, diagnose.Project(last, e.Report.At).ProjectedBytes
 		r.Report.Version, r.Report.CertificateEnd, r.Report.Disk, r.Report.Traffic = last.Version, last.CertificateEnd, last.Disk, last.Traffic
 	}
 	return r

@@ -19,6 +19,7 @@ type report struct {
 	Traffic        traffic   `json:"traffic"`
 	Hours          []period  `json:"hours"`
 	Days           []period  `json:"days"`
+	HotSince       time.Time `json:"hot_since,omitzero"`
 	Hot            []hotFile `json:"hot"`
 }
 
@@ -34,6 +35,7 @@ type disk struct {
 
 type traffic struct {
 	Since      time.Time `json:"since"`
+	Until      time.Time `json:"until,omitzero"`
 	SentBytes  int64     `json:"sent_bytes"`
 	LimitBytes int64     `json:"limit_bytes"`
 }

@@ -132,8 +132,13 @@ func busy(edge int) report {
 		r.Hot = append(r.Hot, hotFile{Path: path, Requests: int64(900 * size / float64(i+2))})
 	}
 	r.CertificateEnd, r.Disk = now.AddDate(0, 0, 30+7*edge), disk{Bytes: int64(size * 4.7e9), MaxBytes: 50e9}
+	r.Traffic.Since = time.Date(now.Year(), now.Month(), 1, 0, 0, 0, 0, time.UTC)
+	r.Traffic.Until, r.HotSince = r.Traffic.Since.AddDate(0, 1, 0), now.AddDate(0, 0, -1)
+	for _, p := range r.Days[len(r.Days)-now.Day():] {
+		r.Traffic.SentBytes += p.ViewerBytes
+	}
 	if edge == 3 {
-		r.Traffic = traffic{Since: now.AddDate(0, 0, 1-now.Day()), SentBytes: 1.07e12, LimitBytes: 2e12}
+		r.Traffic.SentBytes, r.Traffic.LimitBytes = 1.07e12, 2e12
 	}
 	return r
 }

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp"
 
@@ -118,4 +119,20 @@ func TestEverySiteIsListedAndADeadServerIsOneFault(t *testing.T) {
 	page.Do(phone)
 	page.screenshot("sites-phone.png")
 	page.expectToFitAPhone()
+}
+
+func TestALimitIsForeseen(t *testing.T) {
+	now := time.Now().UTC()
+	page := deployWithReports(t, func(edge int) report {
+		r := healthy()
+		r.Traffic = traffic{Since: now.AddDate(0, 0, -10), Until: now.AddDate(0, 0, 20), SentBytes: 100e9, LimitBytes: 2e12}
+		if sevenEdges[edge].id == "sin" {
+			r.Traffic.SentBytes = 1e12
+		}
+		return r
+	}).open(t, desktop)
+	page.expect("#findings", "sin has used 50% of its traffic limit of 2.0 TB, and at this rate will pass it around")
+	page.expect("#reports [data-edge=sin] .error", "3 TB")
+	page.expect("#reports [data-edge=par]", "300 GB")
+	page.expectTrue(`document.querySelectorAll('#findings li, #reports .error').length === 2`)
 }

@@ -105,6 +105,9 @@ func Run(target Target) (Result, error) {
 	}
 	for _, s := range sites {
 		result.Sites = append(result.Sites, s.Name)
+		if len(s.months) > len(result.Months) { // Every site's report tells of the whole server.
+			result.Months = s.months
+		}
 	}
 	return result, err
 }

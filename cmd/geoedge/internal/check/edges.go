@@ -65,6 +65,7 @@ type siteCheck struct {
 
 	unproved    []string // names that cannot have a certificate before a step is taken
 	uncertified []string // those of them that some edge has none for
+	months      []Month
 }
 
 // checkSites names the site in a finding, unless all sites have that finding.
@@ -123,6 +124,11 @@ func (s *siteCheck) checkAliases(edges []server) {
 func (s *siteCheck) checkEdges(edges []server) {
 	reached := s.reach(s.Name, endpoints(edges))
 	reported := s.checkReports(edges, reached)
+	for _, e := range edges {
+		if known := reported[e.name]; known != nil {
+			s.months = append(s.months, Month{e.name, diagnose.Project(known, time.Now())})
+		}
+	}
 	judged := map[string]bool{}
 	for _, p := range reached {
 		// A report says more exactly what is wrong with an edge, but not with each of its addresses.

@@ -18,6 +18,13 @@ type Result struct {
 	Edges       []string          `json:"edges"`
 	Findings    diagnose.Findings `json:"findings"`
 	Steps       []Step            `json:"steps"`
+	Months      []Month           `json:"months,omitempty"`
+}
+
+// Month is the traffic of one edge.
+type Month struct {
+	Server string `json:"server"`
+	diagnose.Month
 }
 
 // Step is what a person must do next for a zone, at a DNS host or a registrar. It is also among the faults.
@@ -37,9 +44,14 @@ func (s Step) finding() diagnose.Finding {
 // Broken reports whether there is a fault other than a step that is still to be taken.
 func (r Result) Broken() bool { return r.Findings.Faults() > len(r.Steps) }
 
-// String gives the findings, then the steps, and then the verdict.
+// String gives the traffic and the findings, then the steps, and then the verdict.
 func (r Result) String() string {
 	var text strings.Builder
+	for _, m := range r.Months {
+		if m.SentBytes > 0 {
+			fmt.Fprintf(&text, "%s this month: %v.\n", m.Server, m.Month)
+		}
+	}
 	for _, f := range r.Findings {
 		if !slices.ContainsFunc(r.Steps, func(s Step) bool { return s.finding() == f }) {
 			fmt.Fprintf(&text, "%s: %s. %s.\n", f.Severity, printable(f.Problem), printable(f.Remedy))

@@ -80,7 +80,7 @@ function aboutReport({ state, version, fetched } = { state: 'pending' }, now) {
     fetched && `; figures are ${duration((now - Date.parse(fetched)) / 1000)} old`];
 }
 
-function cellsOf({ month: counts, traffic, disk, certificate_end: end } = {}) {
+function cellsOf({ month: counts, traffic, projected_bytes: projected = 0, disk, certificate_end: end } = {}) {
   const month = filled(counts);
   const limit = traffic?.limit_bytes;
   return [
@@ -89,6 +89,7 @@ function cellsOf({ month: counts, traffic, disk, certificate_end: end } = {}) {
     ['From the origin', bytes(month.origin_bytes)],
     ['Traffic limit', ...(limit ? [bar(traffic.sent_bytes / limit), percent(traffic.sent_bytes / limit),
       html('small', {}, ` of ${bytes(limit)} since ${labels.days(traffic.since)}`)] : ['none'])],
+    ['On course for', html('span', { class: projected > limit ? 'error' : '' }, bytes(projected), projected > limit && ' ▲')],
     ['Cache', ...(disk ? [bytes(disk.bytes), html('small', {}, ` of ${bytes(disk.max_bytes)}`)] : ['–'])],
     ['Certificate ends', end ? day(end) : '–'],
   ].map(([title, ...content]) => html('td', counts ? { 'data-title': title } : { class: 'unknown' }, ...(counts ? content : ['–'])));
