@@ -97,7 +97,8 @@ func (p *prober) probe(ctx context.Context) result {
 	var r result
 	if p.url.Scheme == "tcp" {
 		var conn net.Conn
-		if conn, r.err = p.dial(ctx); r.err == nil {
+		conn, r.err = p.dial(ctx)
+		if r.err == nil {
 			conn.Close()
 		}
 	} else {

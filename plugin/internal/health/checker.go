@@ -35,9 +35,11 @@ func (s Status) after(r result, check Check, now time.Time) Status {
 		s.LastError, s.Cause = r.err.Error(), said.cause
 	}
 	first := s.ProbedAt.IsZero() || s.NoRoute && !r.noRoute
-	if passed == s.Up && !first {
+	s.streak++
+	switch {
+	case passed == s.Up && !first:
 		s.streak = 0
-	} else if s.streak++; first || s.streak >= needed {
+	case first || s.streak >= needed:
 		s.Up, s.Since, s.streak = passed, now, 0
 	}
 	s.Replied, s.NoRoute, s.ProbedAt, s.ProbeTime = r.replied, r.noRoute, now, r.duration

@@ -56,7 +56,8 @@ func (e *edgeWatch) sync() bool {
 			}
 		}
 	}
-	if settled = e.probed(wanted) && settled; settled {
+	settled = e.probed(wanted) && settled
+	if settled {
 		e.addrs, e.unresolved = wanted, unresolved
 	}
 	for addr, checker := range e.checkers {

@@ -87,7 +87,8 @@ func (m *measuring) load(plan *steer.Plan) {
 	if err == nil {
 		err = m.learner.Import(data, plan)
 	}
-	if m.saved = m.learner.Changes(); err == nil || errors.Is(err, fs.ErrNotExist) {
+	m.saved = m.learner.Changes()
+	if err == nil || errors.Is(err, fs.ErrNotExist) {
 		return
 	}
 	m.log.Warningf("Ignoring the measurements in %s, which is damaged or unreadable, and moving it to %[1]s.damaged: %.200q", m.file, err)

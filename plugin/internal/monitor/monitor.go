@@ -47,7 +47,8 @@ func Start(block *config.Block, server string, log pool.Logger) (*Monitor, error
 	m := &Monitor{block: block, log: log, wake: make(chan struct{}, 1)}
 	var err error
 	// Probes begin after the load, which would starve them into timing out on a small machine.
-	if m.database, err = geo.Open(block.Databases, block.Geofeeds, m.check, m.wake, log); err != nil {
+	m.database, err = geo.Open(block.Databases, block.Geofeeds, m.check, m.wake, log)
+	if err != nil {
 		return nil, m.positioned(err)
 	}
 	for edge := range block.Targets {

@@ -51,6 +51,7 @@ type Notifier struct {
 	// Only Run uses these.
 	faults  map[string]*fault // by key
 	misses  map[string]int    // in a row, by name server
+	cutOff  bool              // neither the hook nor any other name server answers
 	retry   time.Duration
 	retryAt time.Time
 }
@@ -79,6 +80,7 @@ func Start(url string, config Config, log pool.Logger) *pool.Lease[*Notifier] {
 		return n
 	})
 	lease.Worker.config.Store(&config)
+	lease.Worker.hookErr.Store(new(error))
 	return lease
 }
 
@@ -123,7 +125,14 @@ func (n *Notifier) step(ctx context.Context, config *Config) {
 	n.publish(len(due) > 0)
 	defer n.publish(false)
 	answers := n.ask(ctx, config)
+	wasCutOff := n.cutOff
 	n.noteSilence(answers)
+	if wasCutOff && !n.cutOff {
+		// This server's own network was down, and its probes have yet to see that the rest never were.
+		n.retryAt = time.Now().Add(config.After / 2)
+		n.hookErr.Store(new(error))
+		return
+	}
 	othersBusy := slices.ContainsFunc(answers, func(a answer) bool { return !a.self && a.state.busy })
 	if len(due) > 0 && !othersBusy {
 		n.tell(ctx, config, due, answers)
@@ -242,6 +251,6 @@ func (n *Notifier) noteSilence(answers []answer) {
 			silent = append(silent, a.Nameserver)
 		}
 	}
-	n.misses = misses
+	n.misses, n.cutOff = misses, len(misses) > 0 && len(misses) == len(answers)-1 && *n.hookErr.Load() != nil
 	n.silent.Store(&silent)
 }

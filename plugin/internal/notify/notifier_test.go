@@ -188,3 +188,22 @@ func TestAFailingHookIsTriedAgain(t *testing.T) {
 		}
 	})
 }
+
+func TestANameServerThatWasCutOffDoesNotBlameTheRest(t *testing.T) {
+	for wait := range 20 { // so that some retry falls just after its return
+		inWorld(t, 2, func(w *world) {
+			w.kill(1)
+			w.down("fra media", "sin media")
+			w.change(func() { w.hookErr = errors.New("no route") })
+			w.after(2*time.Minute + time.Duration(20+wait*10)*time.Second)
+			for synctest.Wait(); w.servers[0].published.Load().busy; synctest.Wait() {
+				time.Sleep(time.Second) // A try that is under way has already asked the others.
+			}
+			w.start(1)
+			w.change(func() { w.hookErr = nil })
+			w.after(20 * time.Second)
+			w.down()
+			w.after(time.Hour)
+		})
+	}
+}

@@ -77,7 +77,8 @@ func percentileKm(assignments []assignment, share float64) float64 {
 	slices.SortFunc(assignments, func(a, b assignment) int { return cmp.Compare(a.km, b.km) })
 	left := share * people(assignments)
 	for _, t := range assignments {
-		if left -= t.people; left <= 0 {
+		left -= t.people
+		if left <= 0 {
 			return t.km
 		}
 	}

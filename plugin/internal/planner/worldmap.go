@@ -57,7 +57,8 @@ func (s Scenario) WorldMap(ctx context.Context) (WorldMap, error) {
 
 	var err error
 	m.After, err = s.distances(ctx)
-	if m.Before = m.After; err == nil && (s.Rules != s.Table.Rules || !slices.Equal(s.health, s.Table.Health)) {
+	m.Before = m.After
+	if err == nil && (s.Rules != s.Table.Rules || !slices.Equal(s.health, s.Table.Health)) {
 		m.Before, err = Live(s.Table, s.Qtype).distances(ctx)
 	}
 	return m, err

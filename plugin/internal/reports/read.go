@@ -62,8 +62,8 @@ func bound(r *report.Report) {
 	}
 }
 
-// takeConnections moves them out of a report, which is kept and shown. It returns nil for an edge
-// that knows nothing of them.
+// takeConnections moves them out of a report, which is kept and shown. It returns nil if the
+// report does not tell of them, which is not the same as telling of none.
 func takeConnections(r *report.Report) (connections []measure.Connection, cursor string) {
 	if r.Cursor != "" || r.Connections != nil {
 		connections = make([]measure.Connection, 0, len(r.Connections))

@@ -111,7 +111,8 @@ func correct(e *steer.Explanation, s planner.Scenario, learner *measure.Learner,
 	}
 	client := steer.Client{Subnet: subnet.Addr(), SubnetBits: subnet.Bits()}
 	choice := steer.Choice{Answer: e.Answer, Reason: e.Reason, Scope: e.Scope, SubnetPlaced: e.Located}
-	if n, known = learner.Describe(&client, &choice); !known {
+	n, known = learner.Describe(&client, &choice)
+	if !known {
 		resolver := steer.Client{Resolver: subnet.Addr()}
 		if other, ok := learner.Describe(&resolver, &steer.Choice{}); ok && subnet.Bits() >= other.Prefix.Bits() {
 			n, known, client, choice.SubnetPlaced, choice.Scope = other, true, resolver, false, 0

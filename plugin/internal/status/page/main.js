@@ -176,7 +176,7 @@ function restore() {
   if (!state.status) return;
   const { name, type, range, client, down, trials } = readView();
   const choose = (select, value) => { select.selectedIndex = Math.max(0, [...select.options].findIndex(option => option.value === value)); };
-  choose($('name'), String(state.status.blocks.findIndex(block => keyOf(block) === name)));
+  choose($('name'), String(Math.max(0, state.status.blocks.findIndex(block => keyOf(block) === name))));
   offerTypes();
   choose($('type'), type);
   choose($('range'), range);
