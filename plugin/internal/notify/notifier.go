@@ -51,7 +51,7 @@ type Notifier struct {
 	// Only Run uses these.
 	faults  map[string]*fault // by key
 	misses  map[string]int    // in a row, by name server
-	cutOff  bool              // neither the hook nor any other name server answers
+	alone   bool              // no other name server answers
 	retry   time.Duration
 	retryAt time.Time
 }
@@ -125,9 +125,9 @@ func (n *Notifier) step(ctx context.Context, config *Config) {
 	n.publish(len(due) > 0)
 	defer n.publish(false)
 	answers := n.ask(ctx, config)
-	wasCutOff := n.cutOff
+	wasCutOff := n.alone && *n.hookErr.Load() != nil
 	n.noteSilence(answers)
-	if wasCutOff && !n.cutOff {
+	if wasCutOff && !n.alone {
 		// This server's own network was down, and its probes have yet to see that the rest never were.
 		n.retryAt = time.Now().Add(config.After / 2)
 		n.hookErr.Store(new(error))
@@ -251,6 +251,6 @@ func (n *Notifier) noteSilence(answers []answer) {
 			silent = append(silent, a.Nameserver)
 		}
 	}
-	n.misses, n.cutOff = misses, len(misses) > 0 && len(misses) == len(answers)-1 && *n.hookErr.Load() != nil
+	n.misses, n.alone = misses, len(misses) > 0 && len(misses) == len(answers)-1
 	n.silent.Store(&silent)
 }

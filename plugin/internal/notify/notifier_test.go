@@ -195,7 +195,7 @@ func TestANameServerThatWasCutOffDoesNotBlameTheRest(t *testing.T) {
 			w.kill(1)
 			w.down("fra media", "sin media")
 			w.change(func() { w.hookErr = errors.New("no route") })
-			w.after(2*time.Minute + time.Duration(20+wait*10)*time.Second)
+			w.after(2*time.Minute + time.Duration(30+wait*10)*time.Second)
 			for synctest.Wait(); w.servers[0].published.Load().busy; synctest.Wait() {
 				time.Sleep(time.Second) // A try that is under way has already asked the others.
 			}
