@@ -24,8 +24,8 @@ if [ -n "$missing" ]; then
 	DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends $missing
 fi
 
-# Debian's rclone is too old to serve S3.
-if [ ! -x .work/conda/bin/rclone ]; then
-	command -v micromamba >/dev/null || { echo "micromamba is missing; it installs rclone from conda-forge" >&2 && exit 1; }
-	micromamba create --yes --quiet --prefix "$PWD/.work/conda" --channel conda-forge rclone
+# Debian's rclone is too old to serve S3, and it has no MinIO.
+if [ ! -x .work/conda/bin/rclone ] || [ ! -x .work/conda/bin/minio ]; then
+	command -v micromamba >/dev/null || { echo "micromamba is missing; it installs rclone and MinIO from conda-forge" >&2 && exit 1; }
+	micromamba create --yes --quiet --prefix "$PWD/.work/conda" --channel conda-forge rclone minio-server
 fi
