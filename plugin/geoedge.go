@@ -35,6 +35,9 @@ func (h *handler) Ready() bool { return h.service.ready.Load() }
 
 // CacheBypassZones keeps the cache plugin, which ignores client subnets, away from the zones.
 func (h *handler) CacheBypassZones() []string {
+	if len(h.service.authority.Blocks) == 0 { // a rate limit alone
+		return nil
+	}
 	_ = h.service.findNeighbours() // start-up reports the error
 	return h.service.authority.Apexes()
 }

@@ -41,12 +41,11 @@ func setup(c *caddy.Controller) error {
 		return plugin.Error(pluginName, err)
 	}
 	addRateLimit(config, s.authority)
-	if len(s.authority.Blocks) == 0 { // a rate limit alone
-		return nil
+	if len(s.authority.Blocks) > 0 {
+		// Plugins ahead of this one answer some queries in its zones, DNSKEY among them. This makes
+		// CoreDNS echo the client subnet on their replies too.
+		edns.SetSupportedOption(dns.EDNS0SUBNET)
 	}
-	// Plugins ahead of this one answer some queries in its zones, DNSKEY among them. This makes
-	// CoreDNS echo the client subnet on their replies too.
-	edns.SetSupportedOption(dns.EDNS0SUBNET)
 
 	var following plugin.Handler
 	config.AddPlugin(func(next plugin.Handler) plugin.Handler {

@@ -46,13 +46,13 @@ func (a *Authority) SetNeighbours(n Neighbours) error {
 			return err
 		}
 	}
-	if !a.hasRoot && !slices.ContainsFunc(a.zones, func(z *zone) bool { return !z.standalone() }) {
+	if len(a.Blocks) > 0 && !a.hasRoot && !slices.ContainsFunc(a.zones, func(z *zone) bool { return !z.standalone() }) {
 		for _, h := range n.Later {
 			a.log.Warningf(`%s: nameserver makes geoedge answer every query of the server block, so the %s plugin gets none; remove it, or put the zone in "file" and remove the "nameserver" lines`,
 				a.zones[0].at, h.Name)
 		}
 	}
-	if n.Shuffles {
+	if n.Shuffles && len(a.Blocks) > 0 {
 		a.log.Warningf(`loadbalance shuffles the answers for %s, which geoedge gives nearest first; remove it from the server block`, a.Blocks[0].Config.Name)
 	}
 	a.neighbours = n

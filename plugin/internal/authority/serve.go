@@ -38,6 +38,9 @@ type Block struct {
 
 // Serve answers a query, or leaves it to the backend. Its results are those of a CoreDNS plugin.
 func (a *Authority) Serve(ctx context.Context, backend Backend, w dns.ResponseWriter, r *dns.Msg) (int, error) {
+	if len(a.Blocks) == 0 && a.neighbours.Sign == nil { // A rate limit alone corrects only signed denials.
+		return backend.Pass(ctx, w, r)
+	}
 	question := &r.Question[0]
 	name := strings.ToLower(question.Name)
 	n := a.nodes[name]
