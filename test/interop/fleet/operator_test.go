@@ -37,13 +37,15 @@ type operator struct {
 	records string // what render last asked for in the parent zone
 }
 
+// sshScript is ssh as render and rsync call it: ssh -n root@ADDRESS COMMAND, and ssh -l root ADDRESS COMMAND.
+const sshScript = `if [ "$1" = -l ]; then shift; fi; address=${2#root@}; shift 2
+exec nsenter --target "$(cat "/run/hosts/$address")" --net --mount sh -c "$*"`
+
 // setUp goes from a fleet's file to a fleet that passes its check.
 func setUp(t *testing.T, w *world, file string) *operator {
 	rig.Program(t, "rsync", "apt-get install rsync")
 	o := &operator{world: w, desk: w.addMachine("192.0.2.200", "2001:db8::200"), dir: t.TempDir(), servers: map[string]*machine{}}
-	// As render and rsync call it: ssh -n root@ADDRESS COMMAND, and ssh -l root ADDRESS COMMAND.
-	o.desk.script("ssh", `if [ "$1" = -l ]; then shift; fi; address=${2#root@}; shift 2
-exec nsenter --target "$(cat "/run/hosts/$address")" --net --mount sh -c "$*"`)
+	o.desk.script("ssh", sshScript)
 	o.rent("fra", "192.0.2.1", "2001:db8:1::1")
 	o.rent("ash", "198.51.100.1")
 	o.rent("sin", "203.0.113.1")
@@ -102,6 +104,7 @@ type result struct {
 	OK                 bool
 	Nameservers, Edges []string
 	Findings           []finding
+	Steps              []step
 }
 
 func (o *operator) check(t *testing.T, args string) result {

@@ -46,7 +46,8 @@ type world struct {
 
 	dir              string
 	parentKey        recipe.ZoneKey
-	unsigned         bool // from the next publish on
+	unsigned         bool   // from the next publish on
+	otherZones       string // lines of the resolver's configuration
 	parent, resolver *rig.Process
 }
 
@@ -123,6 +124,7 @@ const unboundConfig = `server:
 	interface: 127.0.0.1
 	interface: ` + resolverIP + `
 	access-control: 0.0.0.0/0 allow
+	incoming-num-tcp: 100
 	module-config: "subnetcache validator iterator"
 	send-client-subnet: 0.0.0.0/0
 	send-client-subnet: ::/0
@@ -162,7 +164,7 @@ func (w *world) publish(records string) {
 		signing, anchor = "", ""
 	}
 	for name, text := range map[string]string{
-		"zone": parentZone + records, "Corefile": fmt.Sprintf(parentCorefile, signing), "unbound.conf": fmt.Sprintf(unboundConfig, anchor),
+		"zone": parentZone + records, "Corefile": fmt.Sprintf(parentCorefile, signing), "unbound.conf": fmt.Sprintf(unboundConfig, anchor) + w.otherZones,
 		"parent.key": w.parentKey.String() + "\n", "parent.private": w.parentKey.Private(),
 	} {
 		rig.WriteFile(w.t, filepath.Join(w.dir, name), text)

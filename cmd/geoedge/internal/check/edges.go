@@ -91,7 +91,8 @@ func (r *run) checkSites(name string, zones []*zoneCheck, edges []server) []*sit
 	for _, s := range checked {
 		part := run{Findings: slices.Clone(s.Findings), unrouted: s.unrouted}
 		for i, f := range part.Findings {
-			if slices.ContainsFunc(checked, func(other *siteCheck) bool { return !slices.Contains(other.Findings, f) }) {
+			named := strings.HasSuffix(f.Problem, s.Name)
+			if !named && slices.ContainsFunc(checked, func(other *siteCheck) bool { return !slices.Contains(other.Findings, f) }) {
 				part.Findings[i].Problem += " (site " + s.Name + ")"
 			}
 		}
