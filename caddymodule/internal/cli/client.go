@@ -60,7 +60,9 @@ func (c *commander) explain(err error) error {
 	var refusal struct {
 		Error string `json:"error"`
 	}
-	if _, body, found := strings.Cut(err.Error(), ": {"); found && json.Unmarshal([]byte("{"+body), &refusal) == nil && refusal.Error != "" {
+	_, body, _ := strings.Cut(err.Error(), ": {")
+	_ = json.Unmarshal([]byte("{"+body), &refusal) // any other text leaves it empty
+	if refusal.Error != "" {
 		return errors.New(refusal.Error)
 	}
 	return fmt.Errorf("is Caddy running with media_cache, and its admin API at %s? If not, give --address or set CADDY_ADMIN: %w", c.address, err)

@@ -54,7 +54,8 @@ func (m *Map) locateByRoutes(u *url.URL) (found []located) {
 	}
 	for _, server := range m.servers {
 		walk := m.newRouteWalk(server, u)
-		if handler, _ := walk.follow(server.Routes, 0); handler != nil {
+		handler, _ := walk.follow(server.Routes, 0)
+		if handler != nil {
 			found = append(found, located{entry: handler, url: walk.request.URL})
 		}
 	}

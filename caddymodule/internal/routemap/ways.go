@@ -45,7 +45,8 @@ func (m *Map) locateEveryWay(u *url.URL) (found []located) {
 			}
 			walk := m.newRouteWalk(server, u)
 			walk.way = &way{taken: pending[i], vague: strings.Contains(u.Path, anything)}
-			if handler, _ := walk.follow(server.Routes, 0); handler != nil {
+			handler, _ := walk.follow(server.Routes, 0)
+			if handler != nil {
 				found = append(found, located{handler, walk.request.URL})
 			}
 			for j := len(pending[i]); j < len(walk.way.taken); j++ {

@@ -68,7 +68,8 @@ func (h *Hot) Count(path string) {
 			return
 		}
 	}
-	if !set.mu.TryLock() {
+	locked := set.mu.TryLock()
+	if !locked {
 		return
 	}
 	defer set.mu.Unlock()

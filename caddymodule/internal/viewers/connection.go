@@ -39,7 +39,11 @@ func Tracker(fromProxy func(context.Context) bool) func(context.Context, net.Con
 // Caddy does not hand out, and those whose socket leads to a proxy.
 func (r *Ring) Note(request *http.Request) {
 	c, _ := request.Context().Value(connectionKey{}).(*connection)
-	if c == nil || c.seen.Load() || c.seen.Swap(true) || strings.HasPrefix(request.UserAgent(), ownAgents) || c.fromProxy(request.Context()) {
+	if c == nil || c.seen.Load() {
+		return
+	}
+	seen := c.seen.Swap(true)
+	if seen || strings.HasPrefix(request.UserAgent(), ownAgents) || c.fromProxy(request.Context()) {
 		return
 	}
 	socket := socketOf(c.conn)

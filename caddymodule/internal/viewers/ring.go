@@ -57,7 +57,8 @@ func (r *Ring) tagOf(client netip.Addr) tag {
 		r.month, r.key = month, []byte(rand.Text())
 	}
 	bits := 48
-	if client = client.Unmap(); client.Is4() {
+	client = client.Unmap()
+	if client.Is4() {
 		bits = 24
 	}
 	network, _ := client.Prefix(bits) // The length fits the family.
