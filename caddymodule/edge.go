@@ -1,16 +1,12 @@
 package caddymodule
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"net/http"
 	"path/filepath"
 
 	"github.com/caddyserver/caddy/v2/caddyconfig/httpcaddyfile"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
-
-	"github.com/geoedge/geoedge/caddymodule/internal/limits"
 )
 
 // media_edge comes first, so that it counts all that a site sends, and no rewrite or login hides its health.
@@ -34,25 +30,4 @@ func (h *Handler) checkPass() error {
 		return errors.New("health_object needs an origin; for a file on this machine, use health_file")
 	}
 	return nil
-}
-
-// pass leaves errors to Caddy, as if media_edge were not there.
-func (h *Handler) pass(w *limits.Response, r *http.Request, next caddyhttp.Handler) (err error) {
-	refusal := h.instance.Pass(w, r, func(w http.ResponseWriter, r *http.Request) int {
-		err = next.ServeHTTP(w, r)
-		return statusOf(err)
-	})
-	if refusal != nil {
-		return fail(w, r, http.StatusServiceUnavailable, refusal)
-	}
-	return err
-}
-
-// statusOf returns what Caddy answers to a handler's error, or 0 if there is none.
-func statusOf(err error) int {
-	if err == nil {
-		return 0
-	}
-	failure, _ := errors.AsType[caddyhttp.HandlerError](err)
-	return cmp.Or(failure.StatusCode, http.StatusInternalServerError)
 }

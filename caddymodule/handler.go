@@ -3,22 +3,17 @@
 //
 // This package holds only the modules and their options. An option is a field of Handler,
 // a row of the table in caddyfile.go, perhaps a rule in check.go, and a line in provision.go
-// that puts it into an instance.Config.
+// that puts it into an instance.Config. Package host then runs that.
 package caddymodule
 
 import (
-	"errors"
 	"net/http"
-	"time"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"go.uber.org/zap"
 
-	"github.com/geoedge/geoedge/caddymodule/internal/cache"
-	"github.com/geoedge/geoedge/caddymodule/internal/instance"
-	"github.com/geoedge/geoedge/caddymodule/internal/limits"
-	"github.com/geoedge/geoedge/caddymodule/internal/origin"
+	"github.com/geoedge/geoedge/caddymodule/internal/host"
 )
 
 func init() { caddy.RegisterModule(Handler{}) }
@@ -135,8 +130,8 @@ type Handler struct {
 	// What one /24 or /48 may take in an hour, past which it gets 429. Default: none.
 	ClientLimit *Size `json:"client_limit,omitempty"`
 
-	instance *instance.Instance // set by Provision
-	log      *zap.Logger
+	running *host.Handler // set by Provision
+	log     *zap.Logger
 }
 
 // CaddyModule returns the Caddy module information.
@@ -144,37 +139,9 @@ func (Handler) CaddyModule() caddy.ModuleInfo {
 	return caddy.ModuleInfo{ID: "http.handlers.media_cache", New: func() caddy.Module { return new(Handler) }}
 }
 
-func (h *Handler) serve(w *limits.Response, r *http.Request, next caddyhttp.Handler) error {
-	if h.instance.Passes(r) {
-		return h.pass(w, r, next)
-	}
-	err := h.instance.Serve(w, r)
-	if err == nil {
-		return nil
-	}
-	if failure, ok := errors.AsType[*cache.Error](err); ok {
-		return fail(w, r, failure.Code, failure.Cause)
-	}
-	h.log.Debug("aborting a response", zap.String("path", r.URL.Path), zap.Error(err))
-	panic(http.ErrAbortHandler) // net/http's way to make a client see a broken transfer
-}
-
-// fail leaves an error to handle_errors if the server has any. Otherwise it answers
-// itself, because Caddy would log the error with the client's address.
-func fail(w http.ResponseWriter, r *http.Request, code int, cause error) error {
-	if exceeded, ok := errors.AsType[*limits.Exceeded](cause); ok {
-		w.Header().Set("Retry-After", exceeded.RetryAfter(time.Now()))
-	}
-	server, _ := r.Context().Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
-	if server != nil && server.Errors != nil && len(server.Errors.Routes) > 0 {
-		return caddyhttp.Error(code, cause)
-	}
-	text := http.StatusText(code)
-	if code < http.StatusInternalServerError || code == http.StatusServiceUnavailable || errors.Is(cause, origin.ErrNoBucket) {
-		text += ": " + cause.Error() // the causes of the rest name the origin
-	}
-	instance.WriteText(w, code, text)
-	return nil
+// ServeHTTP implements caddyhttp.MiddlewareHandler.
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
+	return h.running.ServeHTTP(w, r, next)
 }
 
 var (

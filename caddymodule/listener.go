@@ -13,6 +13,7 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/geoedge/geoedge/caddymodule/internal/coalesce"
+	"github.com/geoedge/geoedge/caddymodule/internal/host"
 )
 
 func init() { caddy.RegisterModule(BatchListener{}) }
@@ -55,7 +56,7 @@ func (b *BatchListener) Provision(ctx caddy.Context) (err error) {
 	if !ok {
 		return errors.New("media_cache_batch works only in the listener_wrappers of an HTTP server")
 	}
-	if b.servers, err = httpApp(ctx); err != nil {
+	if b.servers, err = host.HTTPApp(ctx); err != nil {
 		return err
 	}
 	return checkBatchPrecedesTLS(server.ListenerWrappersRaw)

@@ -15,10 +15,10 @@ import (
 
 	"github.com/caddyserver/caddy/v2"
 	"go.uber.org/zap"
-	"go.uber.org/zap/zapcore"
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/geoedge/geoedge/caddymodule/internal/cache"
+	"github.com/geoedge/geoedge/caddymodule/internal/host"
 	"github.com/geoedge/geoedge/caddymodule/internal/httpcache"
 	"github.com/geoedge/geoedge/caddymodule/internal/instance"
 	"github.com/geoedge/geoedge/caddymodule/internal/origin"
@@ -30,11 +30,11 @@ const day = 24 * time.Hour
 // Provision implements caddy.Provisioner. It touches neither the disk nor the network,
 // since `caddy validate` calls it too. The app opens the cache when it starts.
 func (h *Handler) Provision(ctx caddy.Context) (err error) {
-	h.log = sampled(ctx.Logger())
+	h.log = host.Logger(ctx)
 	if err := h.check(); err != nil {
 		return err
 	}
-	config := instance.Config{Pass: h.Pass, HealthFile: h.HealthFile, Hooks: hooks, Ceilings: h.ceilings(), Log: h.log}
+	config := instance.Config{Pass: h.Pass, HealthFile: h.HealthFile, Ceilings: h.ceilings(), Log: h.log}
 	if config.OriginSettings, err = h.originSettings(); err != nil {
 		return err
 	}
@@ -57,14 +57,8 @@ func (h *Handler) Provision(ctx caddy.Context) (err error) {
 	if config.Reporting, err = h.reporting(config); err != nil {
 		return err
 	}
-	return h.addToApp(ctx, config)
-}
-
-// sampled keeps a failing origin or disk from logging once for every request.
-func sampled(log *zap.Logger) *zap.Logger {
-	return log.WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {
-		return zapcore.NewSamplerWithOptions(core, time.Second, 10, 0)
-	}))
+	h.running, err = host.Add(ctx, h, config, host.Transport{Spares: h.Transport.spares, CleanerUpper: h.Transport})
+	return err
 }
 
 func (h *Handler) folder() (string, error) {

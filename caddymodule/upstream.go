@@ -2,8 +2,11 @@ package caddymodule
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"net"
+	"net/http"
 	"net/url"
 	"reflect"
 	"regexp"
@@ -19,6 +22,9 @@ import (
 )
 
 const defaultOriginTimeout = 30 * time.Second
+
+// defaultKeepAlive is longer than reverse_proxy's, since a small site's misses are far apart.
+const defaultKeepAlive = 15 * time.Minute
 
 // Transport is reverse_proxy's HTTP transport, in the same JSON.
 type Transport struct {
@@ -40,6 +46,27 @@ func (t *Transport) check(origins []string) error {
 		return errors.New("transport: tls does not encrypt an http:// origin; write the origin as https://")
 	}
 	return nil
+}
+
+// provision readies the transport, and wraps it so that it can keep spare connections.
+func (t *Transport) provision(ctx caddy.Context, origins []string) (http.RoundTripper, error) {
+	t.KeepAlive = cmp.Or(t.KeepAlive, new(reverseproxy.KeepAlive))
+	t.KeepAlive.IdleConnTimeout = cmp.Or(t.KeepAlive.IdleConnTimeout, caddy.Duration(defaultKeepAlive))
+	if err := t.Provision(ctx); err != nil {
+		return nil, err
+	}
+	dial := t.Transport.DialContext
+	t.Transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := dial(ctx, network, address)
+		tcp.WidenWindow(conn)
+		tcp.Dialed(ctx, conn)
+		return conn, err
+	}
+	if slices.Contains(t.Versions, "3") {
+		origins = nil
+	}
+	t.spares = tcp.ForOrigins(&t.HTTPTransport, t.Transport, origins)
+	return t.spares, nil
 }
 
 // originClient makes no connection.

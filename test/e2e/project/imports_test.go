@@ -38,6 +38,7 @@ var importRules = map[string][]string{
 // hostReaders read a host's syntax, routes or storage, and so may import that host as the glue does.
 var hostReaders = map[string]string{
 	inPlugin + "corefile": coreDNS, inModule + "routemap": caddy, inModule + "cli": caddy, inModule + "certshare": caddy,
+	inModule + "host": caddy,
 }
 
 func TestImportsPointInward(t *testing.T) {

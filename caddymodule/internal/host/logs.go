@@ -1,8 +1,9 @@
-package caddymodule
+package host
 
 import (
 	"errors"
 	"reflect"
+	"time"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
@@ -12,11 +13,18 @@ import (
 	"github.com/geoedge/geoedge/caddymodule/internal/presign"
 )
 
+// Logger is a module's, but keeps a failing origin or disk from logging once for every request.
+func Logger(ctx caddy.Context) *zap.Logger {
+	return ctx.Logger().WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core {
+		return zapcore.NewSamplerWithOptions(core, time.Second, 10, 0)
+	}))
+}
+
 // hideLinksFromLogs takes signatures out of all that the HTTP servers log. Caddy copies a request
 // for its logs before any handler runs, and exports no logger, so they are reached by reflection.
 // None of them is in use yet, and the app's is the parent of those that are still to be made.
 func hideLinksFromLogs(ctx caddy.Context) error {
-	app, err := httpApp(ctx)
+	app, err := HTTPApp(ctx)
 	if err != nil {
 		return err
 	}

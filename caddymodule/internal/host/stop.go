@@ -1,4 +1,4 @@
-package caddymodule
+package host
 
 import (
 	"context"
@@ -17,7 +17,7 @@ const defaultGracePeriod = 4 * time.Second
 type boundedExit struct{ servers *caddyhttp.App }
 
 func boundExit(ctx caddy.Context) error {
-	servers, err := httpApp(ctx)
+	servers, err := HTTPApp(ctx)
 	if err != nil {
 		return err
 	}
@@ -36,7 +36,8 @@ func (b boundedExit) Handle(context.Context, caddy.Event) error {
 	return nil
 }
 
-func httpApp(ctx caddy.Context) (*caddyhttp.App, error) {
+// HTTPApp returns the configuration's HTTP servers.
+func HTTPApp(ctx caddy.Context) (*caddyhttp.App, error) {
 	module, err := ctx.App("http")
 	app, _ := module.(*caddyhttp.App)
 	return app, err

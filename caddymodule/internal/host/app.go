@@ -1,16 +1,23 @@
-package caddymodule
+// Package host runs instances inside Caddy. It holds what depends on Caddy's life cycle, servers
+// and logs, and is no option.
+package host
 
 import (
 	"context"
 	"errors"
+	"net"
+	"slices"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/geoedge/geoedge/caddymodule/internal/handover"
 	"github.com/geoedge/geoedge/caddymodule/internal/instance"
+	"github.com/geoedge/geoedge/caddymodule/internal/limits"
 	"github.com/geoedge/geoedge/caddymodule/internal/metrics"
 	"github.com/geoedge/geoedge/caddymodule/internal/routemap"
+	"github.com/geoedge/geoedge/caddymodule/internal/tcp"
+	"github.com/geoedge/geoedge/caddymodule/internal/viewers"
 )
 
 func init() { caddy.RegisterModule(new(app)) }
@@ -23,8 +30,8 @@ const appName = "media_cache"
 type app struct {
 	group      *instance.Group
 	routes     routemap.Map
-	transports []*Transport
-	tuned      []*caddyhttp.Server
+	transports []Transport
+	watched    []*caddyhttp.Server
 	turn       *handover.Turn
 	config     context.Context // ends with the configuration
 }
@@ -36,35 +43,55 @@ func (*app) CaddyModule() caddy.ModuleInfo {
 
 // Provision implements caddy.Provisioner.
 func (a *app) Provision(ctx caddy.Context) error {
-	a.group, a.config = instance.NewGroup(sampled(ctx.Logger())), ctx.Context
+	a.group, a.config = instance.NewGroup(Logger(ctx)), ctx.Context
 	if err := errors.Join(a.takeTurn(ctx), boundExit(ctx)); err != nil {
 		return err
 	}
 	return ctx.GetMetricsRegistry().Register(metrics.Collector{Group: a.group})
 }
 
-// addToApp gives a handler its instance.
-func (h *Handler) addToApp(ctx caddy.Context, config instance.Config) error {
-	module, err := ctx.App(appName)
+// Transport is a handler's way to its origins.
+type Transport struct {
+	Spares *tcp.Origins
+	caddy.CleanerUpper
+}
+
+// Add gives a module that is being provisioned its place in the configuration.
+func Add(ctx caddy.Context, module caddyhttp.MiddlewareHandler, config instance.Config, transport Transport) (*Handler, error) {
+	loaded, err := ctx.App(appName)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	a, _ := module.(*app)
+	a, _ := loaded.(*app)
+	config.Hooks = hooks
 	config.Hooks.Reached = a.routes.Reached
-	if h.instance, err = a.group.Add(config); err != nil {
-		return err
+	in, err := a.group.Add(config)
+	if err != nil {
+		return nil, err
 	}
-	a.routes.Add(ctx, h, h.instance)
-	a.transports = append(a.transports, h.Transport)
-	a.watchNewcomers(ctx)
-	a.preferBBR(ctx)
-	if config.Reporting.Secret != nil {
-		trackViewers(ctx)
+	a.routes.Add(ctx, module, in)
+	a.transports = append(a.transports, transport)
+	if server, ok := ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server); ok {
+		a.watchConnections(server, config.Reporting.Secret != nil)
 	}
 	if len(config.Presigned) > 0 {
-		return hideLinksFromLogs(ctx)
+		err = hideLinksFromLogs(ctx)
 	}
-	return nil
+	return &Handler{instance: in, log: config.Log}, err
+}
+
+// watchConnections applies to every site of a server, since they share its connections.
+func (a *app) watchConnections(server *caddyhttp.Server, reported bool) {
+	if !slices.Contains(a.watched, server) {
+		a.watched = append(a.watched, server)
+		server.RegisterConnState(a.turn.Observe) // so that the turn's end waits for those that have sent no request yet
+		server.RegisterConnContext(func(ctx context.Context, conn net.Conn) context.Context {
+			return limits.WithConnection(tcp.PreferBBR(ctx, conn), conn)
+		})
+	}
+	if reported {
+		server.RegisterConnContext(viewers.Tracker(hooks.Proxied))
+	}
 }
 
 // Start implements caddy.App.
@@ -73,7 +100,7 @@ func (a *app) Start() error {
 		return err
 	}
 	for _, t := range a.transports {
-		go t.keepSpares(a.config)
+		go t.Spares.Run(context.WithValue(a.config, caddy.ReplacerCtxKey, caddy.NewReplacer()))
 	}
 	return nil
 }

@@ -1,10 +1,9 @@
-package caddymodule
+package host
 
 import (
 	"context"
 	"errors"
 	"net"
-	"slices"
 	"time"
 
 	"github.com/caddyserver/caddy/v2"
@@ -55,13 +54,6 @@ func requestPatience() time.Duration {
 		return 2 * time.Second
 	}
 	return 10 * time.Second
-}
-
-// watchNewcomers has the turn's end wait for those connections of a handler's server that have sent no request yet.
-func (a *app) watchNewcomers(ctx caddy.Context) {
-	if server, ok := ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server); ok && !slices.Contains(a.tuned, server) {
-		server.RegisterConnState(a.turn.Observe)
-	}
 }
 
 // endTurn comes after the next configuration has taken the sockets that it needs.
