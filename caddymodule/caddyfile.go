@@ -76,7 +76,8 @@ var options = map[string]option{
 
 func textOption(usage string, field func(*Handler) *string) option {
 	return option{usage: usage, min: 1, max: 1, set: func(h *Handler, args []string) error {
-		if *field(h) = args[0]; args[0] == "" {
+		*field(h) = args[0]
+		if args[0] == "" {
 			return errors.New("the value is empty")
 		}
 		return nil

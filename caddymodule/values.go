@@ -152,7 +152,8 @@ func expand(text string) (string, error) {
 	replacer := caddy.NewReplacer()
 	expanded := placeholder.ReplaceAllStringFunc(text, func(name string) string {
 		value, _ := replacer.GetString(strings.Trim(name, "{}"))
-		if value = strings.TrimSpace(strings.TrimPrefix(value, "\uFEFF")); value == "" {
+		value = strings.TrimSpace(strings.TrimPrefix(value, "\uFEFF"))
+		if value == "" {
 			failure = fmt.Errorf("%s is empty, unset or unreadable", name)
 		}
 		return value

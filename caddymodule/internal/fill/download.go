@@ -139,7 +139,7 @@ func (d *Download) transferPart() error {
 			}
 		}
 	}
-	if _, err := d.writer.Write(part); err != nil {
+	if err := d.writer.Write(part); err != nil {
 		return d.storeFailed(err)
 	}
 	next := d.at.base + int64(len(part))

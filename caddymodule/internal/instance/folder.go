@@ -1,6 +1,7 @@
 package instance
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -34,9 +35,8 @@ type namespace struct {
 	objects *cache.Namespace
 	hot     *usage.Hot
 	viewers viewers.Ring   // of the sites whose first handler has this namespace
-	cluster *peers.Cluster // open while it has members
-	members int
-	charged atomic.Int64 // toward origin_limit
+	cluster *peers.Cluster // open while one of the folder's users has this namespace
+	charged atomic.Int64   // toward origin_limit
 }
 
 func (in *Instance) useFolder() error {
@@ -66,19 +66,22 @@ func (in *Instance) useFolder() error {
 	return nil
 }
 
-func (in *Instance) releaseFolder() error {
+func (in *Instance) releaseFolder() (err error) {
 	f := in.folder
 	if f == nil {
 		return nil
 	}
 	f.users = slices.DeleteFunc(f.users, func(other *Instance) bool { return other == in })
+	if n := in.shared; n.cluster != nil && !slices.ContainsFunc(f.users, in.SharesObjects) {
+		err, n.cluster = n.cluster.Close(), nil
+	}
 	if len(f.users) > 0 {
 		f.applyLimits() // the previous ones, if this ends a reload that failed
-		return nil
+		return err
 	}
 	delete(folders, f.dir)
 	f.usage.Close()
-	return f.store.Close()
+	return errors.Join(err, f.store.Close())
 }
 
 func (f *folder) applyLimits() {
@@ -87,19 +90,9 @@ func (f *folder) applyLimits() {
 	f.usage.Configure(smallestLimit(newest.group.instances).Bytes, newest.group.log)
 }
 
-func (n *namespace) useCluster(config Config) (cluster *peers.Cluster, err error) {
-	if n.members == 0 {
-		if n.cluster, err = peers.Open(config.Dir, config.Namespace, config.Log); err != nil {
-			return nil, err
-		}
+func (n *namespace) openCluster(config Config) (err error) {
+	if n.cluster == nil {
+		n.cluster, err = peers.Open(config.Dir, config.Namespace, config.Log)
 	}
-	n.members++
-	return n.cluster, nil
-}
-
-func (n *namespace) releaseCluster() error {
-	if n.members--; n.members > 0 {
-		return nil
-	}
-	return n.cluster.Close()
+	return err
 }

@@ -77,10 +77,10 @@ func (g *Group) Close() error {
 	g.release()
 	foldersMu.Lock()
 	defer foldersMu.Unlock()
-	var errs []error
 	for _, in := range g.instances {
-		errs = append(errs, in.leaveCluster())
+		in.leaveCluster()
 	}
+	var errs []error
 	for _, in := range g.instances {
 		errs = append(errs, in.releaseFolder())
 	}

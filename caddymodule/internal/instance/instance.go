@@ -100,8 +100,7 @@ func (in *Instance) openCache() error {
 
 // joinCluster runs once every cache of the group is open, and before the first request.
 func (in *Instance) joinCluster(sites map[*Instance]Site) error {
-	cluster, err := in.shared.useCluster(in.Config)
-	if err != nil {
+	if err := in.shared.openCluster(in.Config); err != nil {
 		return err
 	}
 	in.siblings = slices.DeleteFunc(slices.Clone(in.group.instances), func(other *Instance) bool {
@@ -113,7 +112,7 @@ func (in *Instance) joinCluster(sites map[*Instance]Site) error {
 		return other.Config.Namespace != in.Config.Namespace
 	})
 	in.Config.Peers.OnSent = in.folder.usage.NoteSent
-	in.Member = cluster.Join(in.Cache, in.Config.Peers)
+	in.Member = in.shared.cluster.Join(in.Cache, in.Config.Peers)
 	in.resumeDraining()
 
 	var ctx context.Context
@@ -122,13 +121,11 @@ func (in *Instance) joinCluster(sites map[*Instance]Site) error {
 	return nil
 }
 
-func (in *Instance) leaveCluster() error {
-	if in.Member == nil {
-		return nil
+func (in *Instance) leaveCluster() {
+	if in.Member != nil {
+		in.stopWatching()
+		in.Member.Leave()
 	}
-	in.stopWatching()
-	in.Member.Leave()
-	return in.shared.releaseCluster()
 }
 
 // namesForPeers lists the names under which a peer may serve the handler's namespace,

@@ -46,7 +46,7 @@ func TestDownloadsUnderWayDoNotPushOutPopularObjects(t *testing.T) {
 			o.Release()
 		})
 		for part := 0; part < maxSize/4/PartSize && err == nil; part++ {
-			_, err = w.Write(make([]byte, PartSize))
+			err = w.Write(make([]byte, PartSize))
 		}
 	}
 	check()

@@ -162,8 +162,7 @@ func TestMinFreeCountsDownloadsUnderWay(t *testing.T) {
 	o, w, err := f.Create(f.metaFor(keyOf("/a"), 100*PartSize), httpcache.Span{End: 100 * PartSize})
 	f.must(err)
 	defer o.Release()
-	_, err = w.Write(content(PartSize))
-	f.must(err)
+	f.must(w.Write(content(PartSize)))
 	during := f.promised.Load()
 	if f.must(w.Close()); during != reserveKnown-1 || f.promised.Load() != 0 || f.Stats().Bytes > folderOverhead+2*PartSize {
 		t.Errorf("%d parts were promised, %d still are, and the store has %+v", during, f.promised.Load(), f.Stats())
@@ -179,7 +178,9 @@ func TestObjectLargerThanTheDiskEvictsNothing(t *testing.T) {
 	if !f.Fits(1 << 30) {
 		t.Error("an object that leaves min_free does not fit")
 	}
-	o, w, err := f.Create(f.metaFor(keyOf("/a"), 20<<30), httpcache.Span{End: 20 << 30})
+	meta := f.metaFor(keyOf("/a"), 0)
+	meta.Size = 20 << 30
+	o, w, err := f.Create(meta, httpcache.Span{End: meta.Size})
 	if !errors.Is(err, ErrNoSpace) {
 		t.Errorf("a download that can only empty the cache and then fail gave %v", err)
 		f.must(w.Close())

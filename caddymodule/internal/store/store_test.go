@@ -73,8 +73,7 @@ func (f *folder) write(meta *Meta, span httpcache.Span) error {
 	}
 	defer o.Release()
 	for part := range slices.Chunk(content(int(meta.Size))[span.Start:span.End], PartSize) {
-		_, err := w.Write(part)
-		f.must(err)
+		f.must(w.Write(part))
 	}
 	return w.Close()
 }

@@ -179,16 +179,15 @@ func (w *Writer) addReserved(parts int) {
 }
 
 // Write stores the next part, unless it is present already. Only an object's last
-// part may be short; if the size is unknown, pass that one to Finish. Write
-// reports whether this part completed the object.
-func (w *Writer) Write(data []byte) (completed bool, err error) {
-	o := w.object
+// part may be short; if the size is unknown, pass that one to Finish.
+func (w *Writer) Write(data []byte) (err error) {
+	o, completed := w.object, false
 	if start := int64(w.next) * PartSize; int64(len(data)) != o.partLen(start) {
-		return false, fmt.Errorf("a part of %d bytes at offset %d of %d", len(data), start, o.Meta().Size)
+		return fmt.Errorf("a part of %d bytes at offset %d of %d", len(data), start, o.Meta().Size)
 	}
 	if o.sum(w.next) == 0 {
 		if err := w.writeData(data); err != nil {
-			return false, err
+			return err
 		}
 		completed = w.markPresent(partSum(data))
 	}
@@ -199,7 +198,7 @@ func (w *Writer) Write(data []byte) (completed bool, err error) {
 	if completed {
 		o.complete.Store(true)
 	}
-	return completed, err
+	return err
 }
 
 // Finish ends an object of unknown size with its last, short or empty, part.

@@ -101,7 +101,12 @@ func (b *Book) Track(namespace string, totals func() report.Counts) *Hot {
 // NoteSent follows each rise of a namespace's bytes. Some 400 calls a month write the
 // files, which takes no sync, and none waits for another.
 func (b *Book) NoteSent(bytes int64) {
-	if b.unsaved.Add(bytes) > b.maxUnsaved.Load() && b.saving.TryLock() {
+	unsaved := b.unsaved.Add(bytes)
+	if unsaved <= b.maxUnsaved.Load() {
+		return
+	}
+	locked := b.saving.TryLock()
+	if locked {
 		defer b.saving.Unlock()
 		b.save()
 	}
