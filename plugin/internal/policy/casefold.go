@@ -20,15 +20,18 @@ var fieldCases = map[string]letterCase{"qtype": upper, "continent": upper, "coun
 // one is given that one's case. Otherwise client.country == "de" would silently match nobody.
 //
 // That is done once, to the syntax tree, so it costs a run nothing. A variable may have other uses,
-// so the comparison gets a copy. The map holds, for each name that let declares, the copies still to
+// so the comparison gets a copy. copies holds, for each name that let declares, the copies still to
 // be declared: a declaration is visited after its uses.
-type caseFolder map[string]map[letterCase]bool
+type caseFolder struct {
+	copies map[string]map[letterCase]bool
+	visits *visits
+}
 
 func newCaseFolder(root ast.Node) caseFolder {
-	f := caseFolder{}
+	f := caseFolder{map[string]map[letterCase]bool{}, new(visits)}
 	ast.Find(root, func(node ast.Node) bool {
 		if declaration, ok := node.(*ast.VariableDeclaratorNode); ok {
-			f[declaration.Name] = map[letterCase]bool{}
+			f.copies[declaration.Name] = map[letterCase]bool{}
 		}
 		return false
 	})
@@ -38,18 +41,19 @@ func newCaseFolder(root ast.Node) caseFolder {
 func (f caseFolder) Visit(node *ast.Node) {
 	switch n := (*node).(type) {
 	case *ast.VariableDeclaratorNode:
-		for to := range f[n.Name] {
+		for to := range f.copies[n.Name] {
 			value := f.folded(n.Value, to)
 			if value == n.Value {
 				value = &ast.IdentifierNode{Value: n.Name}
 			}
 			n.Expr = &ast.VariableDeclaratorNode{Name: n.Name + string(to), Value: value, Expr: n.Expr}
 		}
-		clear(f[n.Name])
+		clear(f.copies[n.Name])
 	case *ast.BinaryNode:
 		switch n.Operator {
 		case "==", "!=", "in", "startsWith", "endsWith":
 			n.Left, n.Right = f.comparedWith(n.Right, n.Left), f.comparedWith(n.Left, n.Right)
+			ast.Walk(node, f.visits)
 		}
 	}
 }
@@ -96,7 +100,7 @@ func (f caseFolder) folded(node ast.Node, to letterCase) ast.Node {
 			folded = &ast.StringNode{Value: text}
 		}
 	case *ast.IdentifierNode:
-		if copies := f[n.Value]; copies != nil {
+		if copies := f.copies[n.Value]; copies != nil {
 			copies[to], folded = true, &ast.IdentifierNode{Value: n.Value + string(to)}
 		}
 	case *ast.ArrayNode:

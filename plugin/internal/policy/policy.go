@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/expr-lang/expr"
+	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/file"
 	"github.com/expr-lang/expr/parser"
 	"github.com/expr-lang/expr/vm"
@@ -75,8 +76,13 @@ var typography = strings.NewReplacer(
 )
 
 // Compile checks and compiles the content of the file name.
-func Compile(name string, content []byte) (*Policy, error) {
-	content, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+func Compile(name string, content []byte) (_ *Policy, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%s: %v", name, cause)
+		}
+	}()
+	content, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), content)
 	if err != nil {
 		return nil, located(name, err)
 	}
@@ -88,6 +94,7 @@ func Compile(name string, content []byte) (*Policy, error) {
 	if err != nil {
 		return nil, located(name, err)
 	}
+	ast.Walk(&tree.Node, new(visits))
 	reads, err := inspect(tree.Node)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
@@ -131,14 +138,14 @@ type Runner struct {
 	ids     []string
 
 	env       environment
-	deadline  deadline
+	budget    budget
 	oversized error
 }
 
 // Runner returns a new runner.
 func (p *Policy) Runner() *Runner {
 	r := &Runner{policy: p, machine: vm.VM{MemoryBudget: maxElements}}
-	r.env.Step, r.env.Bounded = r.deadline.step, bounded
+	r.env.Step, r.env.Spend = r.budget.step, r.budget.spend
 	return r
 }
 
@@ -148,7 +155,7 @@ func (r *Runner) Run(in *Input) (Result, error) {
 	if r.oversized != nil {
 		return Result{}, r.oversized
 	}
-	r.env.Input, r.deadline = *in, deadline{}
+	r.env.Input, r.budget = *in, budget{}
 	value, err := r.machine.Run(r.policy.program, &r.env)
 	if err != nil {
 		err = runError(r.policy.Name, err)

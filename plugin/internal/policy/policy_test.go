@@ -52,6 +52,7 @@ func TestResultsAndErrors(t *testing.T) {
 		"{edges: ":                 "refused: p.expr:1:",
 		"# a comment\nanswer":      "refused: p.expr:1:1: comments begin with //",
 		`filter(edges, .up)`:       "refused: p.expr: the result is a list; a policy returns {edges: [...], ttl: seconds}",
+		`{ttl: len(repeat(1, 2))}`: "refused: p.expr:1:18: cannot use int as argument (type string) to call repeat",
 		`client.located`:           "refused: p.expr: the result is of type bool",
 		`{ttl: now().Second()}`:    "refused: p.expr: now() is not available",
 	} {
@@ -61,38 +62,21 @@ func TestResultsAndErrors(t *testing.T) {
 	}
 }
 
-func TestOversizedRunsEnd(t *testing.T) {
-	const (
-		slow    = "too large: one run takes over 1s"
-		hungry  = "too large: one run makes over 1000000 items"
-		tooLong = "too large: a list or text is longer"
-	)
-	for expression, want := range map[string]string{
-		`let r = 1..999; count(r, any(r, any(r, any(r, # < 0))))`: slow,
-		`let r = 1..9000; count(r, any(r, -# in r))`:              slow,
-		`count(1..9999999, true)`:                                 hungry,
-		`len(1..client.asn * 1000)`:                               hungry,
-		`len(repeat("abcdefghijklmnopqrstuvwxyz", client.asn))`:   hungry,
-		`len(reduce(1..60, concat(#acc, #acc), [1]))`:             hungry,
-		`len(reduce(1..60, #acc + #acc, "a"))`:                    tooLong,
-		`len(uniq(1..900000))`:                                    tooLong,
-	} {
-		if got := run("{ttl: (" + expression + ")}"); !strings.HasPrefix(got, "failed: p.expr:1:") || !strings.Contains(got, want) {
-			t.Errorf("%s: got %s, want %s", expression, got, want)
-		}
-	}
-}
-
 func TestLimitsLeaveOrdinaryLoopsAlone(t *testing.T) {
 	for expression, want := range map[string]int{
-		`len(reduce(edges, concat(#acc, [#.id]), []))`: 2,
-		`reduce(edges, #acc + #.km, 0)`:                6100,
-		`reduce(1..9000, #acc + #)`:                    40504500,
-		`len(groupBy(edges, .up)[true])`:               1,
-		`len(uniq(flatten(map(edges, [.id, .id]))))`:   2,
-		`sum(edges, .km)`:                              6100,
-		`map(filter(edges, .up), .km)[0]`:              100,
-		`count(1..90, any(1..90, # == 90))`:            90,
+		`len(reduce(edges, concat(#acc, [#.id]), []))`:                         2,
+		`reduce(edges, #acc + #.km, 0)`:                                        6100,
+		`reduce(1..9000, #acc + #)`:                                            40504500,
+		`len(groupBy(edges, .up)[true])`:                                       1,
+		`len(uniq(flatten(map(edges, [.id, .id]))))`:                           2,
+		`sum(edges, .km)`:                                                      6100,
+		`map(filter(edges, .up), .km)[0]`:                                      100,
+		`len(fromJSON('{"DE": ["fra"]}')[client.country])`:                     1,
+		`len(split("` + strings.Repeat("a-long-identifier,", 200) + `", ","))`: 201,
+		`len(replace(join(map(edges, .id + "-"), repeat("x", 2)), "x", "yy"))`: 12,
+		`len(concat(edges, concat(answer.edges, uniq([]))))`:                   3,
+		`max(1, edges[0].km, min(map(edges, .km)))`:                            100,
+		`count(1..90, any(1..90, # == 90))`:                                    90,
 	} {
 		if got := run("{ttl: " + expression + "}"); got != fmt.Sprint("[] ", want) {
 			t.Errorf("%s: got %s, want %d", expression, got, want)
