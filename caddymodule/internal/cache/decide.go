@@ -5,6 +5,7 @@ import (
 
 	"github.com/geoedge/geoedge/caddymodule/internal/fill"
 	"github.com/geoedge/geoedge/caddymodule/internal/httpcache"
+	"github.com/geoedge/geoedge/caddymodule/internal/limits"
 	"github.com/geoedge/geoedge/caddymodule/internal/origin"
 	"github.com/geoedge/geoedge/caddymodule/internal/store"
 )
@@ -62,6 +63,7 @@ func (q *request) holdsAllWanted(object *store.Object) bool {
 
 // await joins a flight, and takes its result or, as far as uses allow, the old copy.
 func (q *request) await(at place, old *store.Object, uses httpcache.Uses) step {
+	defer limits.CountWait()()
 	f, leads := q.join(at, old)
 	defer f.leave()
 	if uses.WhileUpdating && !uses.AtOnce && leads {
@@ -129,6 +131,7 @@ func (q *request) bypass() step {
 	if q.warm {
 		return q.fail(ErrNotStored)
 	}
+	defer limits.CountWait()()
 	q.bypassing = true
 	reply := q.fetcher.fetchForVisitor(q.ctx, q.firstRange(), origin.Copy{})
 	if reply.Outcome != origin.Content {

@@ -46,7 +46,10 @@ func onEdge(t *testing.T, test func(e *edge), setup ...func(e *edge)) {
 
 func newEdge(t testing.TB, setup ...func(e *edge)) *edge {
 	e := openEdge(t, setup...)
-	t.Cleanup(e.close)
+	t.Cleanup(func() {
+		e.close()
+		time.Sleep(time.Second) // for the account's watching to end
+	})
 	return e
 }
 

@@ -276,7 +276,7 @@ func TestNewClientDoesNotWaitOnASilentDownload(t *testing.T) {
 }
 
 func TestStalledClientsHoldFewHTTP2Windows(t *testing.T) {
-	const clients, windows = 40, 31
+	const clients, windows = 40, 20 // what fits in half of the account
 	for _, behaviour := range []quirks{{}, {noETag: true}} {
 		onEdge(t, func(e *edge) {
 			e.origin.behave(behaviour)
@@ -286,13 +286,14 @@ func TestStalledClientsHoldFewHTTP2Windows(t *testing.T) {
 				resumes = append(resumes, e.stall("/private"))
 				time.Sleep(100 * time.Millisecond)
 			}
+			time.Sleep(2 * time.Second)
 			open := 0
 			for _, req := range e.origin.requests {
 				if req.Context().Err() == nil {
 					open++
 				}
 			}
-			if open != windows {
+			if open < windows-1 || open > windows { // the clients hold buffers too
 				t.Errorf("%d replies are open, want %d", open, windows)
 			}
 			for _, resume := range resumes {

@@ -79,6 +79,10 @@ func fail(w http.ResponseWriter, r *http.Request, code int, cause error) error {
 	if server != nil && server.Errors != nil && len(server.Errors.Routes) > 0 {
 		return caddyhttp.Error(code, cause)
 	}
+	if limits.Process().Scarce() {
+		w.WriteHeader(code) // a body is one more thing for a client to leave waiting
+		return nil
+	}
 	text := http.StatusText(code)
 	if code < http.StatusInternalServerError || code == http.StatusServiceUnavailable || errors.Is(cause, origin.ErrNoBucket) {
 		text += ": " + cause.Error() // the causes of the rest name the origin

@@ -12,17 +12,25 @@ import (
 	"sync/atomic"
 )
 
-const maxMemory = 512 << 20
+const (
+	maxMemory = 512 << 20
+
+	// What origins send ahead over HTTP/1.1 lies in the kernel, which slows every socket once it is
+	// short of memory. Past this, stalled requests to origins give way, but nobody is refused.
+	maxInKernel = 128 << 20
+)
 
 // Account counts bytes of memory. How full it is decides everything:
 //
-//	from a sixteenth  buffers shrink, and connections get no queue
-//	from an eighth    buffers have the least size
-//	from a half       the stalled give way
-//	when it is full   new responses are refused
+//	from a sixteenth     buffers shrink, and connections get no queue
+//	from an eighth       buffers have the least size, and errors no body
+//	from a half          the stalled give way
+//	from three quarters  new requests to origins are refused
+//	when it is full      new responses are refused
 type Account struct {
 	limit    int64
 	used     atomic.Int64
+	inKernel atomic.Int64
 	watching atomic.Bool
 	shards   [32]shard
 }
@@ -48,16 +56,20 @@ var Process = sync.OnceValue(func() *Account { return newAccount(min(maxMemory, 
 // Add counts memory that was taken, or, if negative, given back. It returns the new total.
 func (a *Account) Add(bytes int64) int64 {
 	used := a.used.Add(bytes)
-	if a.excess() > 0 {
-		a.startWatching()
-	}
+	a.watchIfOver()
 	return used
+}
+
+func (a *Account) addInKernel(bytes int64) {
+	a.inKernel.Add(bytes)
+	a.watchIfOver()
 }
 
 // Plentiful reports whether memory may be spent on saving CPU time.
 func (a *Account) Plentiful() bool { return a.used.Load() < a.limit/16 }
 
-func (a *Account) scarce() bool { return a.used.Load() >= a.limit/8 }
+// Scarce reports whether a client should be given as little as possible to hold.
+func (a *Account) Scarce() bool { return a.used.Load() >= a.limit/8 }
 
 // excess is how much the stalled must give up.
 func (a *Account) excess() int64 { return a.used.Load() - a.limit/2 }

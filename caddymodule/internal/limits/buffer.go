@@ -25,7 +25,7 @@ func (b *Buffer) Next() []byte {
 	class := medium
 	if Process().Plentiful() {
 		class = large
-	} else if Process().scarce() {
+	} else if Process().Scarce() {
 		class = small
 	}
 	if class != b.class {

@@ -12,30 +12,30 @@ import (
 )
 
 const (
-	// MaxFetches is how many requests to an origin fit in its Share, over HTTP/1.1.
+	// MaxFetches is how many requests one namespace may have under way, so that a slow
+	// origin crowds out neither hits nor other sites.
 	MaxFetches = 1024
 
-	fetchCost = 128 << 10 // its connection, and a part on its way to disk
-	maxShare  = MaxFetches * fetchCost
+	fetchCost = 256 << 10 // its connection, a part on its way to disk, and their garbage
 
 	// Over HTTP/2 and HTTP/3, what an origin sends ahead lies in this process. So few such
 	// requests fit that a burst must wait its turn.
 	streamWindow = 4 << 20 // Go's
-	maxTurnWait  = 10 * time.Second
+	maxTurnWait  = 30 * time.Second
 	turnEvery    = 10 * time.Millisecond
+
+	// Windows that come and go leave garbage, which the collector lets grow with them.
+	windowWeight = 3
 )
 
 // ErrBusy refuses a request to an origin.
 var ErrBusy = errors.New("too many origin requests are under way")
 
-// Share is one namespace's part of the account for requests to origins. It keeps a slow origin
-// from crowding out hits and other sites. The zero value is ready for use.
+// Share is one namespace's requests to origins. The zero value is ready for use.
 type Share struct {
-	mu       sync.Mutex
-	reserved map[*Fetch]struct{}
-	total    int64
-
-	turns   chan struct{} // held by the one request that looks for room
+	mu      sync.Mutex
+	fetches map[*Fetch]struct{}
+	turns   chan struct{} // held by the one waiting request that looks for room
 	waiting atomic.Int64
 }
 
@@ -44,7 +44,9 @@ type Fetch struct {
 	share     *Share
 	shard     *shard
 	interrupt func()
-	cost      atomic.Int64
+	weight    int64        // of its window
+	cost      atomic.Int64 // changes under the share's lock
+	inKernel  atomic.Int64 // likewise
 	resting   atomic.Int64 // since which instant; or zero
 	unwanted  atomic.Pointer[func() bool]
 }
@@ -52,11 +54,11 @@ type Fetch struct {
 // Begin counts a request, or fails with ErrBusy. interrupt must end it and free its memory,
 // from any goroutine and without waiting.
 func (s *Share) Begin(ctx context.Context, multiplexed bool, interrupt func()) (*Fetch, error) {
-	f, cost := &Fetch{share: s, interrupt: interrupt}, int64(fetchCost)
+	f, cost := &Fetch{share: s, interrupt: interrupt, weight: 1}, int64(fetchCost)
 	var admitted bool
 	if multiplexed {
-		cost += streamWindow
-		admitted = s.awaitRoom(ctx, f, cost)
+		f.weight = windowWeight
+		admitted = s.awaitRoom(ctx, f, cost+f.weight*streamWindow)
 	} else {
 		admitted = ctx.Err() == nil && s.makeRoom(f, cost)
 	}
@@ -114,21 +116,24 @@ func (s *Share) makeRoom(f *Fetch, cost int64) bool {
 	}
 }
 
-// reserve succeeds if nothing is lacking.
+// reserve succeeds if nothing is lacking. It leaves the account's last quarter to responses.
 func (s *Share) reserve(f *Fetch, cost int64) (lacking int64, others []*Fetch) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if lacking := s.total + cost - maxShare; lacking > 0 {
-		return lacking, slices.Collect(maps.Keys(s.reserved))
+	account := Process()
+	lacking = account.used.Load() + cost - account.limit/4*3
+	if len(s.fetches) >= MaxFetches {
+		lacking = max(lacking, 1)
 	}
-	if s.reserved == nil {
-		s.reserved = map[*Fetch]struct{}{}
+	if lacking > 0 {
+		return lacking, slices.Collect(maps.Keys(s.fetches))
 	}
-	s.reserved[f] = struct{}{}
-	s.total += cost
-	f.cost.Store(cost)
-	f.shard = Process().enter(f)
-	Process().Add(cost)
+	if s.fetches == nil {
+		s.fetches = map[*Fetch]struct{}{}
+	}
+	s.fetches[f] = struct{}{}
+	f.setCost(cost)
+	f.shard = account.enter(f)
 	return 0, nil
 }
 
@@ -136,33 +141,27 @@ func (s *Share) reserve(f *Fetch, cost int64) (lacking int64, others []*Fetch) {
 func (s *Share) Len() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return len(s.reserved)
+	return len(s.fetches)
 }
+
+func (f *Fetch) setCost(cost int64) { Process().Add(cost - f.cost.Swap(cost)) }
 
 // Answered corrects the cost by the reply's length, which is negative if unknown.
 func (f *Fetch) Answered(multiplexed bool, length int64) {
-	cost := int64(fetchCost)
-	if multiplexed && length >= 0 {
-		cost += min(length, streamWindow)
-	} else if multiplexed {
-		cost += streamWindow
+	window := int64(streamWindow)
+	if length >= 0 {
+		window = min(length, window)
 	}
-	f.resize(cost)
-}
-
-// resize does nothing to a fetch that has ended. It may take the share past its limit.
-func (f *Fetch) resize(cost int64) {
-	s := f.share
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if _, active := s.reserved[f]; !active {
-		return
-	}
-	change := cost - f.cost.Swap(cost)
-	s.total += change
-	Process().Add(change)
-	if cost == 0 {
-		delete(s.reserved, f)
+	f.share.mu.Lock()
+	defer f.share.mu.Unlock()
+	switch _, underWay := f.share.fetches[f]; {
+	case !underWay:
+	case multiplexed:
+		f.setCost(fetchCost + f.weight*window)
+	default:
+		f.setCost(fetchCost)
+		f.inKernel.Store(window)
+		Process().addInKernel(window)
 	}
 }
 
@@ -179,9 +178,15 @@ func (f *Fetch) Reading(reading bool) {
 func (f *Fetch) YieldWhen(unwanted func() bool) { f.unwanted.Store(&unwanted) }
 
 // End may be called more than once.
-func (f *Fetch) End() {
+func (f *Fetch) End() { f.leave(0) }
+
+func (f *Fetch) leave(mostLeft int64) {
 	f.shard.leave(f)
-	f.resize(0)
+	f.share.mu.Lock()
+	defer f.share.mu.Unlock()
+	delete(f.share.fetches, f)
+	Process().addInKernel(-f.inKernel.Swap(0))
+	f.setCost(min(f.cost.Load(), mostLeft))
 }
 
 func (f *Fetch) waitingSince() instant {
@@ -191,9 +196,11 @@ func (f *Fetch) waitingSince() instant {
 	return instant(f.resting.Load())
 }
 
-func (f *Fetch) size() int64 { return f.cost.Load() }
+func (f *Fetch) size() int64 { return f.cost.Load() + f.inKernel.Load() }
 
+// giveWay keeps the least cost until End. That stands for the garbage, and bounds how many
+// stalled clients can have had a request each.
 func (f *Fetch) giveWay() {
 	f.interrupt()
-	f.End()
+	f.leave(fetchCost)
 }

@@ -28,6 +28,7 @@ func (s *fetches) begin(t *testing.T, multiplexed bool) error {
 func TestUnwantedAndThenLongestStalledFetchesGiveWay(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var s fetches
+		t.Cleanup(func() { time.Sleep(time.Second) }) // for the watching to end
 		for range MaxFetches {
 			if err := s.begin(t, false); err != nil {
 				t.Fatal(err)
@@ -59,7 +60,8 @@ func TestUnwantedAndThenLongestStalledFetchesGiveWay(t *testing.T) {
 func TestMultiplexedFetchesWaitForRoom(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var s fetches
-		for range maxShare / (fetchCost + streamWindow) {
+		t.Cleanup(func() { time.Sleep(time.Second) }) // for the watching to end
+		for range 31 {
 			if err := s.begin(t, true); err != nil {
 				t.Fatal(err)
 			}
@@ -75,6 +77,24 @@ func TestMultiplexedFetchesWaitForRoom(t *testing.T) {
 		})
 		if err := s.begin(t, true); err != nil || len(s.interrupted) > 0 {
 			t.Errorf("once replies had proved to hold little, one more got %v, and %v gave way", err, s.interrupted)
+		}
+	})
+}
+
+func TestStalledRepliesDoNotPileUpInTheKernel(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var s fetches
+		const large, fit = 100, maxInKernel / streamWindow
+		for i := range large {
+			if err := s.begin(t, false); err != nil {
+				t.Fatal(err)
+			}
+			s.all[i].Answered(false, 1<<30)
+			s.all[i].Reading(false)
+		}
+		time.Sleep(2 * StalledAfter)
+		if s.Len() != fit {
+			t.Errorf("%d are under way, want %d", s.Len(), fit)
 		}
 	})
 }

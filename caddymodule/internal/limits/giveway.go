@@ -53,23 +53,36 @@ func longestStalled[H holder](holders []H, bytes int64) (chosen []H) {
 	return chosen
 }
 
-func (a *Account) startWatching() {
+func (a *Account) over() bool { return a.excess() > 0 || a.inKernel.Load() > maxInKernel }
+
+func (a *Account) watchIfOver() {
+	if !a.over() {
+		return
+	}
 	alreadyWatching := a.watching.Swap(true)
 	if !alreadyWatching {
 		go a.watch()
 	}
 }
 
-// watch runs for as long as there is an excess.
 func (a *Account) watch() {
-	for a.excess() > 0 {
-		for _, h := range longestStalled(a.holders(), a.excess()) {
+	for a.over() {
+		holders := a.holders()
+		for _, h := range longestStalled(holders, a.excess()) {
+			h.giveWay()
+		}
+		for _, h := range longestStalled(slices.DeleteFunc(holders, hasNothingInKernel), a.inKernel.Load()-maxInKernel) {
 			h.giveWay()
 		}
 		time.Sleep(watchEvery)
 	}
 	a.watching.Store(false)
-	a.Add(0) // in case an excess came just before that
+	a.watchIfOver() // in case it went over just before that
+}
+
+func hasNothingInKernel(h holder) bool {
+	f, isFetch := h.(*Fetch)
+	return !isFetch || f.inKernel.Load() == 0
 }
 
 func (a *Account) holders() (all []holder) {

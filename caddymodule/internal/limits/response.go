@@ -21,6 +21,14 @@ const (
 	reserveSteps = 6
 )
 
+// CountWait counts a response for more while it waits for an origin. It cannot be made to give
+// way then, and garbage gathers in proportion to such responses.
+func CountWait() (end func()) {
+	const waitCost = 3 * responseCost
+	Process().Add(waitCost)
+	return func() { Process().Add(-waitCost) }
+}
+
 type connection struct {
 	conn      net.Conn
 	responses atomic.Int64

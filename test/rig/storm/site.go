@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -36,6 +37,7 @@ const (
 type Options struct {
 	Batch       bool   // media_cache_batch
 	HTTP2Origin bool   // else HTTP/1.1
+	OriginRate  int64  // bytes a second in all, as on a real link; zero for no limit
 	MaxSize     int64  // zero for 1 GiB
 	MemoryLimit string // GOMEMLIMIT, which Caddy otherwise takes from the machine
 }
@@ -50,11 +52,13 @@ type Site struct {
 	names   atomic.Int64
 
 	sent atomic.Int64 // bytes, by the origin
+	rate int64
+	link sync.Mutex
 }
 
 // Start returns once the edge serves.
 func Start(t rig.T, opts Options) *Site {
-	s, ca := &Site{Edge: rig.NewEdge(t, "127.0.0.1", rig.Port(t)), t: t, maxSize: opts.MaxSize}, rig.NewCA(t)
+	s, ca := &Site{Edge: rig.NewEdge(t, "127.0.0.1", rig.Port(t)), t: t, maxSize: opts.MaxSize, rate: opts.OriginRate}, rig.NewCA(t)
 	s.tls, s.client = &tls.Config{RootCAs: ca.Roots, ServerName: host}, rig.Client(t, s.IP, ca.Roots)
 	origin := httptest.NewUnstartedServer(http.HandlerFunc(s.serveOrigin))
 	origin.Config.Protocols = new(http.Protocols)
@@ -110,12 +114,17 @@ func (repeated) ReadAt(p []byte, at int64) (n int, _ error) {
 
 type countingWriter struct {
 	http.ResponseWriter
-	sent *atomic.Int64
+	site *Site
 }
 
 func (w countingWriter) Write(p []byte) (int, error) {
+	if s := w.site; s.rate > 0 {
+		s.link.Lock()
+		time.Sleep(time.Duration(len(p)) * time.Second / time.Duration(s.rate))
+		s.link.Unlock()
+	}
 	n, err := w.ResponseWriter.Write(p)
-	w.sent.Add(int64(n))
+	w.site.sent.Add(int64(n))
 	return n, err
 }
 
@@ -138,7 +147,7 @@ func (s *Site) serveOrigin(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "private")
 	case Public:
 	}
-	http.ServeContent(countingWriter{w, &s.sent}, r, "", time.Time{}, io.NewSectionReader(repeated{}, 0, size))
+	http.ServeContent(countingWriter{w, s}, r, "", time.Time{}, io.NewSectionReader(repeated{}, 0, size))
 }
 
 func (s *Site) url(path string) string { return fmt.Sprintf("https://%s:%d%s", host, s.Port, path) }
