@@ -1,18 +1,23 @@
-# From the checkout's root: docker build -f build/packaging/caddy/Dockerfile -t geoedge-caddy .
-# The project has not built or tested this image; the script that it calls is tested.
-FROM golang:1.26 AS build
-RUN apt-get update && apt-get install -y --no-install-recommends libcap2-bin
-COPY . /src
-RUN /src/build/caddy.sh /out/geoedge-caddy && mkdir /out/data
-# On the host's network, a user other than root needs this to bind a port below 1024.
-RUN setcap cap_net_bind_service=+ep /out/geoedge-caddy
+# The edge, with no base image. On Linux, from the checkout's root:
+#   make build && cp /etc/ssl/certs/ca-certificates.crt bin/
+#   buildah build -f build/packaging/caddy/Dockerfile -t geoedge-caddy bin
 
-FROM gcr.io/distroless/static-debian13:nonroot
-COPY --from=build /out/geoedge-caddy /usr/bin/
-COPY --from=build --chown=nonroot:nonroot /out/data /data
+# With no shell in the image, a folder gets its owner by being copied.
+FROM scratch AS folders
+WORKDIR /empty
+COPY ca-certificates.crt /
+
+FROM scratch
+COPY --from=folders --chown=65532:65532 /empty /data
+COPY --from=folders --chown=65532:65532 /empty /tmp
+COPY --chmod=755 ca-certificates.crt /etc/ssl/certs/
+COPY --chmod=755 caddy /usr/bin/geoedge-caddy
+USER 65532:65532
 VOLUME /data
 WORKDIR /data
-ENV GOGC=150 HOME=/data XDG_DATA_HOME=/data XDG_CONFIG_HOME=/data
+ENV PATH=/usr/bin GOGC=150 HOME=/data XDG_DATA_HOME=/data XDG_CONFIG_HOME=/data
+# A socket keeps the host's users out of the admin API, also on the host's network.
+ENV CADDY_ADMIN=unix//data/admin.sock
 EXPOSE 80/tcp 443/tcp 443/udp
 ENTRYPOINT ["/usr/bin/geoedge-caddy"]
 CMD ["run", "--config", "/etc/geoedge/Caddyfile"]

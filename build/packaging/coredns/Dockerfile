@@ -1,17 +1,21 @@
-# From the checkout's root: docker build -f build/packaging/coredns/Dockerfile -t geoedge-coredns .
-# The project has not built or tested this image; the script that it calls is tested.
-FROM golang:1.26 AS build
-RUN apt-get update && apt-get install -y --no-install-recommends libcap2-bin
-COPY . /src
-RUN /src/build/coredns.sh /out/geoedge-coredns && mkdir /out/data
-# On the host's network, a user other than root needs this to bind a port below 1024.
-RUN setcap cap_net_bind_service=+ep /out/geoedge-coredns
+# The name server, with no base image. On Linux, from the checkout's root:
+#   make build && cp /etc/ssl/certs/ca-certificates.crt bin/
+#   buildah build -f build/packaging/coredns/Dockerfile -t geoedge-coredns bin
 
-FROM gcr.io/distroless/static-debian13:nonroot
-COPY --from=build /out/geoedge-coredns /usr/bin/
-COPY --from=build --chown=nonroot:nonroot /out/data /data
-VOLUME /data
-WORKDIR /data
+# With no shell in the image, a folder gets its owner by being copied.
+FROM scratch AS folders
+WORKDIR /empty
+COPY ca-certificates.crt /
+
+FROM scratch
+COPY --from=folders --chown=65532:65532 /empty /var/lib/geoedge-coredns
+COPY --from=folders --chown=65532:65532 /empty /tmp
+COPY --chmod=755 ca-certificates.crt /etc/ssl/certs/
+COPY --chmod=755 coredns /usr/bin/geoedge-coredns
+USER 65532:65532
+VOLUME /var/lib/geoedge-coredns
+WORKDIR /var/lib/geoedge-coredns
+ENV PATH=/usr/bin
 EXPOSE 53/udp 53/tcp
 ENTRYPOINT ["/usr/bin/geoedge-coredns"]
 CMD ["-conf", "/etc/geoedge/Corefile"]
