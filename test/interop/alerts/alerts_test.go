@@ -81,3 +81,18 @@ func TestRealMistakesRaiseAlerts(t *testing.T) {
 	edge.Reload(f.site)
 	p.await(`ALERTS{alertname!="GeoedgeDatabaseOld"}`, 0) // That one depends on today's date.
 }
+
+func TestADrainingEdgeFiresNoAlert(t *testing.T) {
+	f := startFleet(t)
+	p := f.startPrometheus()
+	rig.MustRun(t, f.edges[0].Command("media-cache", "drain"))
+	// Rules have run on the failing probes by the time that those have been seen for 5 s.
+	p.await(`coredns_geoedge_address_up offset 5s == 0`, 1)
+	if alerts := p.series(`ALERTS{alertname!="GeoedgeDatabaseOld"}`); len(alerts) > 0 {
+		t.Errorf("these are pending: %v", alerts)
+	}
+	rig.MustRun(t, f.edges[0].Command("media-cache", "undrain"))
+	p.await(`coredns_geoedge_address_up == 1`, 2)
+	f.edges[0].Stop()
+	p.await(`ALERTS{alertname="GeoedgeEdgeDown"}`, 1)
+}

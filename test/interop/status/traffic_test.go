@@ -138,7 +138,7 @@ func busy(edge int) report {
 		r.Traffic.SentBytes += p.ViewerBytes
 	}
 	if edge == 3 {
-		r.Traffic.SentBytes, r.Traffic.LimitBytes = 1.07e12, 2e12
+		r.Traffic.LimitBytes = 2e12
 	}
 	return r
 }
@@ -154,7 +154,7 @@ func TestAYearOfTrafficFitsEveryScreen(t *testing.T) {
 	page := s.open(t, desktop)
 	page.lookUp("Chicago")
 	page.expect("#answer", "ash")
-	page.expect("#reports [data-edge=sin]", "54% of 2 TB")
+	page.expect("#reports [data-edge=sin]", fmt.Sprintf("%.0f%% of 2 TB", float64(busy(3).Traffic.SentBytes)/2e10))
 	page.screenshot("desktop.png")
 	for _, width := range []int64{1024, 768, 375} {
 		page.Do(chromedp.EmulateViewport(width, 800))
