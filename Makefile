@@ -6,12 +6,12 @@ export PATH := $(CURDIR)/.work/conda/bin:$(PATH)
 # sources lists what goes into a binary from one folder, embedded files included.
 sources = $(shell find $(1) internal -type f ! -name '*_test.go' ! -name '*.md' ! -path '*/testdata/*') go.mod go.sum build/common.sh
 
-.PHONY: build demo test interop soak fuzz bench dist lint dbip data clean
+.PHONY: build demo test interop machines soak fuzz bench dist lint dbip data clean
 .DELETE_ON_ERROR:
 
 build: bin/geoedge bin/coredns bin/caddy
 
-bin/geoedge: $(call sources,cmd) build/geoedge.sh
+bin/geoedge: $(call sources,cmd build/packaging) build/geoedge.sh
 	build/geoedge.sh $@
 	@touch $@
 
@@ -21,6 +21,15 @@ bin/coredns: $(call sources,plugin) build/coredns.sh
 
 bin/caddy: $(call sources,caddymodule) build/caddy.sh
 	build/caddy.sh $@
+	@touch $@
+
+# `geoedge deploy` makes these for a server whose system or processor is not this machine's.
+bin/linux-%/coredns: $(call sources,plugin) build/coredns.sh
+	GOOS=linux GOARCH=$* build/coredns.sh $@
+	@touch $@
+
+bin/linux-%/caddy: $(call sources,caddymodule) build/caddy.sh
+	GOOS=linux GOARCH=$* build/caddy.sh $@
 	@touch $@
 
 demo: build
@@ -33,6 +42,10 @@ test: build
 
 interop: build
 	go -C test test -count=1 -timeout 20m ./interop/...
+
+machines: build
+	build/machine-image.sh .work/machine
+	go -C test test -count=1 -timeout 2h -v ./machines $(ARGS)
 
 soak: build
 	go -C test build -o ../bin/soak ./soak

@@ -1,10 +1,10 @@
 #!/bin/sh
-# Installs the programs that `make lint`, `make interop` and `make soak` need. Run it as root on Debian.
+# Installs the programs that `make lint`, `make interop`, `make machines` and `make soak` need. Run it as root on Debian.
 # Further Debian packages may be given as arguments.
 set -eu
 cd "$(dirname "$0")/.."
 
-debian="awscli bind9-dnsutils bind9-utils chromium curl iproute2 lego prometheus rsync shellcheck systemd unbound $*"
+debian="awscli bind9-dnsutils bind9-utils buildah chromium curl e2fsprogs iproute2 lego mmdebstrap openssh-client prometheus qemu-system-x86 shellcheck systemd unbound $*"
 
 missing=
 for package in $debian; do

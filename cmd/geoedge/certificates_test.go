@@ -10,7 +10,7 @@ import (
 func TestAChangeOfCARestartsTheEdges(t *testing.T) {
 	t.Chdir(t.TempDir())
 	rendered(t, fleet+"acme_ca: https://staging.example.net/directory\n")
-	wantText(t, rendered(t, fleet), "systemctl restart geoedge-caddy", "!reload-or-restart geoedge-caddy")
+	wantText(t, rendered(t, fleet), "sin: restart geoedge-caddy", "!reload-or-restart geoedge-caddy")
 }
 
 func TestOnlyEdgesGetTheSecretOfCertificates(t *testing.T) {

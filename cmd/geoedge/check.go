@@ -66,7 +66,7 @@ func findTarget(path string, args []string) (check.Target, error) {
 	}
 	folder := secrets.Folder(path)
 	if _, err := os.Stat(folder); err != nil {
-		return check.Target{}, fmt.Errorf("%w; `geoedge render` makes that folder, and `geoedge check %s` does without it", err, fleet.Name)
+		return check.Target{}, fmt.Errorf("%w; `geoedge deploy` makes that folder, and `geoedge check %s` does without it", err, fleet.Name)
 	}
 	kept, err := secrets.Read(folder, fleet.SignedZones()...)
 	return check.Target{Name: fleet.Name, Fleet: fleet, Secrets: kept}, err

@@ -16,7 +16,7 @@ func TestCheckNeedsOneTarget(t *testing.T) {
 	must(t, os.WriteFile("new.yaml", []byte(fleet), 0o644))
 	for _, c := range []struct{ file, name, want string }{
 		{"fleet.yaml", "", "`geoedge init` writes one"},
-		{"new.yaml", "", "`geoedge render` makes that folder"},
+		{"new.yaml", "", "`geoedge deploy` makes that folder"},
 		{"", "new.yaml", "put -f before it"},
 		{"", "https://media.example.org", "without scheme or port"},
 	} {

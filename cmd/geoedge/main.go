@@ -1,4 +1,4 @@
-// Command geoedge sets up a whole fleet from one file, and checks it from outside.
+// Command geoedge deploys a whole fleet from one file, and checks it from outside.
 package main
 
 import (
@@ -12,6 +12,7 @@ import (
 
 	"github.com/geoedge/geoedge/cmd/geoedge/internal/fleetfile"
 	"github.com/geoedge/geoedge/cmd/geoedge/internal/render"
+	"github.com/geoedge/geoedge/cmd/geoedge/internal/secrets"
 )
 
 const defaultFile = "fleet.yaml"
@@ -24,6 +25,9 @@ func main() {
 		version = info.Main.Version
 	}
 	if err := newCommand().Execute(); err != nil {
+		if code, ok := errors.AsType[exitCode](err); ok {
+			os.Exit(int(code))
+		}
 		if !errors.Is(err, errFaults) {
 			fmt.Fprintln(os.Stderr, "geoedge:", err)
 		}
@@ -40,7 +44,7 @@ func newCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
-	root.AddCommand(initCommand(), renderCommand(), checkCommand())
+	root.AddCommand(initCommand(), deployCommand(), publishCommand(), purgeCommand(), checkCommand(), renderCommand())
 	return root
 }
 
@@ -69,7 +73,10 @@ func initCommand() *cobra.Command {
 		if err := errors.Join(err, file.Close()); err != nil {
 			return err
 		}
-		_, err = fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s. Put in your own names and addresses, then run `geoedge render`.\n", *path)
+		if err := errors.Join(os.MkdirAll(secrets.Folder(*path), 0o700), render.IgnoreSecrets(*path)); err != nil {
+			return err
+		}
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s. Put in your own names and addresses, then run `geoedge deploy`.\n", *path)
 		return err
 	}
 	return cmd
@@ -77,12 +84,12 @@ func initCommand() *cobra.Command {
 
 func renderCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "render", Short: "Writes each server's files, and says what is left to do", Args: noArguments,
+		Use: "render", Short: "Writes each server's files, for Ansible or Nix to copy", Args: noArguments,
 		Long: "Writes each server's files, and says what is left to do. It connects to nothing.\n\n" +
 			"Keys and secrets are made once, in secrets/ beside the fleet's file.",
 	}
 	path, out := fileFlag(cmd), cmd.Flags().StringP("out", "o", "out", "the folder that gets a folder for each server")
-	all := cmd.Flags().Bool("all", false, "print the commands for every server, not only for those whose files changed")
+	all := cmd.Flags().Bool("all", false, "print the steps for every server, not only for those whose files changed")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		result, err := render.Run(*path, *out, *all)
 		if err == nil {

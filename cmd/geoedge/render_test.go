@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -120,10 +119,10 @@ func TestOutputIsTheSameEachTime(t *testing.T) {
 	t.Chdir(t.TempDir())
 	rendered(t, fleet)
 	first := tree(t, ".")
-	wantText(t, rendered(t, fleet), "No server's files changed", " IN DS ", "!rsync", "!ssh", "!Made", "--all")
+	wantText(t, rendered(t, fleet), "No server's files changed", " IN DS ", "!Copy", "!geoedge-caddy", "!Made", "--all")
 	printed, err := run("render", "--all")
 	must(t, err)
-	wantText(t, printed, "rsync -rc out/dns/etc", "enable geoedge-coredns", "enable geoedge-caddy", "!--all")
+	wantText(t, printed, "dns: out/dns/etc", "dns: reload geoedge-coredns", "sin: restart geoedge-caddy", "!--all")
 	must(t, os.RemoveAll("out"))
 	rendered(t, fleet)
 	if !maps.Equal(first, tree(t, ".")) {
@@ -131,21 +130,22 @@ func TestOutputIsTheSameEachTime(t *testing.T) {
 	}
 }
 
-func TestCommandsAreForTheServersThatChanged(t *testing.T) {
+func TestStepsAreForTheServersThatChanged(t *testing.T) {
 	t.Chdir(t.TempDir())
 	rendered(t, fleet)
 	smaller := strings.Replace(fleet, "30GB", "20GB", 1)
-	wantText(t, rendered(t, smaller), "rsync -rc out/sin/etc root@203.0.113.1:/\n", "reload-or-restart geoedge-caddy", "!root@192", "!root@198")
+	wantText(t, rendered(t, smaller), "sin: out/sin/etc\n", "sin: reload geoedge-caddy", "!fra: out", "!fra: re", "!dns: ")
+	smaller += "acme_ca: https://ca.example.net/directory\n"
+	wantText(t, rendered(t, smaller), "fra: restart geoedge-caddy", "sin: restart geoedge-caddy")
 
 	must(t, os.WriteFile("secrets/purge.secret", []byte("the-new-purge-secret\nthe-old-purge-secret\n"), 0o600))
-	wantText(t, rendered(t, smaller), "systemctl restart geoedge-caddy'", "!root@198", "!restart geoedge-coredns")
+	wantText(t, rendered(t, smaller), "sin: restart geoedge-caddy", "!geoedge-coredns\n")
 	files := tree(t, "out/sin")
 	wantText(t, files["out/sin/etc/geoedge/caddy.env"], "\nPURGE_SECRET=the-new-purge-secret\nOTHER_PURGE_SECRET=the-old-purge-secret\n")
 	wantText(t, files["out/sin/etc/geoedge/Caddyfile"], "purge_secret {env.PURGE_SECRET} {env.OTHER_PURGE_SECRET}\n")
 
 	printed := rendered(t, strings.Replace(smaller, "servers:\n", "servers:\n  - {id: syd, at: Sydney, addresses: [\"2001:db8::4\"]}\n", 1))
-	wantText(t, printed, "'root@[2001:db8::4]:/'")
-	if strings.Index(printed, "systemctl restart geoedge-caddy") < strings.LastIndex(printed, "reload-or-restart geoedge-caddy") {
+	if strings.Index(printed, "syd: start geoedge-caddy") <= strings.LastIndex(printed, "reload geoedge-caddy") {
 		t.Errorf("the new edge starts before the others send it purges:\n%s", printed)
 	}
 	wantText(t, tree(t, "out")["out/syd/etc/geoedge/Caddyfile"], "shield https://[2001:db8::1]\n", "servers 2001:db8::1 198.51.100.1\n")
@@ -243,22 +243,25 @@ func TestServerBehindNAT(t *testing.T) {
 	wantText(t, files["out/sin/etc/geoedge/Caddyfile"], "!10.0.0.5")
 }
 
-func TestMoreEdgesThanTheCAAllows(t *testing.T) {
-	t.Chdir(t.TempDir())
-	text := fleet
-	for i := range 4 {
-		wantText(t, rendered(t, text), "!34 hours")
-		text += fmt.Sprintf("  - {id: e%d, at: \"1, 2\", addresses: [203.0.113.1%[1]d]}\n", i)
+func TestFreshCloneGetsNoNewKeys(t *testing.T) {
+	for _, first := range []string{"init", "render"} {
+		t.Chdir(t.TempDir())
+		must(t, os.WriteFile(".gitignore", []byte("*.bak"), 0o644))
+		if first == "render" {
+			must(t, os.WriteFile("fleet.yaml", []byte(fleet), 0o644))
+		}
+		_, err := run(first)
+		must(t, err)
+		rendered(t, fleet)
+		if got := tree(t, ".")[".gitignore"]; got != "*.bak\n/secrets/\n/out/\n" {
+			t.Errorf("after %s, .gitignore is %q", first, got)
+		}
+		must(t, os.RemoveAll("secrets"))
+		must(t, os.RemoveAll("out"))
+		if _, err := run("render"); err == nil || !strings.Contains(err.Error(), "restore that folder") || len(tree(t, ".")) != 2 {
+			t.Errorf("in a clone, render gave %v", err)
+		}
+		must(t, os.Mkdir("secrets", 0o700))
+		wantText(t, rendered(t, fleet), "Made the keys")
 	}
-	wantText(t, rendered(t, text), "Each of the 6 edges", "one every 34 hours")
-	wantText(t, rendered(t, text+"acme_ca: https://ca.example.net/directory\n"), "!34 hours")
-}
-
-func TestPathsAreQuotedForTheShell(t *testing.T) {
-	t.Chdir(t.TempDir())
-	must(t, os.Mkdir("Bo's cdn", 0o755))
-	must(t, os.WriteFile("Bo's cdn/f.yml", []byte(fleet), 0o644))
-	printed, err := run("render", "-f", "Bo's cdn/f.yml", "-o", "a:b c")
-	must(t, err)
-	wantText(t, printed, `rsync -rc './a:b c/fra/etc' `, `geoedge check -f 'Bo'\''s cdn/f.yml'`, "in Bo's cdn/secrets/")
 }

@@ -67,7 +67,6 @@ key._domainkey CNAME ca.example.org.`
 // rentAll returns an operator whose servers are those of a fleet's file, with nothing on them.
 func rentAll(t *testing.T, w *world, file string) *operator {
 	o := &operator{world: w, desk: w.addMachine("192.0.2.200"), dir: t.TempDir(), servers: map[string]*machine{}}
-	o.desk.script("ssh", sshScript)
 	for _, server := range regexp.MustCompile(`id: (\w+),.*addresses: \[(.*?)\]`).FindAllStringSubmatch(file, -1) {
 		o.rent(server[1], server[2])
 	}

@@ -41,8 +41,8 @@ func TestFromOneFileToAGrowingFleet(t *testing.T) {
 	if got := rig.MustRun(t, o.servers["sin"].shell("geoedge-caddy media-cache stats")); !strings.Contains(got, "this edge") {
 		t.Errorf("the packaged command printed:\n%s", got)
 	}
-	if got := o.servers["sin"].read("/run/sysctl"); !strings.Contains(got, "tcp_congestion_control = bbr") {
-		t.Errorf("sysctl was given %q", got)
+	if got := o.servers["sin"].read("/etc/sysctl.d/60-geoedge.conf"); !strings.Contains(got, "tcp_congestion_control = bbr") {
+		t.Errorf("the kernel's settings are %q", got)
 	}
 
 	o.rent("sao", "198.18.0.1")

@@ -22,7 +22,7 @@ const (
 var userIDs = map[string]int{coredns: 901, caddy: 902}
 
 // machine is a host with its own /etc, /var/lib and /run, and the packages' programs. The test
-// stands in for systemd: systemctl only notes what it is asked, and obey then does that as the units say.
+// stands in for systemd, and runs the commands of the units. test/machines has the real one.
 type machine struct {
 	*netns.Host
 	t       *testing.T
@@ -39,11 +39,8 @@ func (w *world) addMachine(addresses ...string) *machine {
 	m.write("/etc/passwd", accounts)
 	m.write("/etc/resolv.conf", "nameserver "+resolverIP+"\n")
 	m.write("/etc/ssl/certs/ca-certificates.crt", w.roots)
-	m.write("/run/asked", "")
+	m.write("/run/.keep", "")
 	m.write("/var/lib/.keep", "")
-	// Some of sysctl's settings would reach beyond the namespace, so it too only takes notes.
-	m.script("systemctl", `echo "$*" >>/run/asked`)
-	m.script("sysctl", `cat "$3" >/run/sysctl`)
 	m.script("geoedge-dbip-refresh", recipe.File(w.t, "build/packaging/coredns/geoedge-dbip-refresh"))
 	programs := map[string]string{"geoedge": "geoedge", coredns: "coredns", caddy: "caddy"}
 	for name := range programs {
@@ -75,27 +72,6 @@ func (m *machine) shell(line string) *exec.Cmd {
 	cmd := m.Command("/bin/sh", "-c", line)
 	cmd.Env = []string{"PATH=/usr/local/bin:/usr/bin:/usr/sbin:/bin:/sbin"}
 	return cmd
-}
-
-// obey does what systemctl has been asked since the last call.
-func (m *machine) obey() {
-	asked := m.read("/run/asked")
-	m.write("/run/asked", "")
-	for line := range strings.Lines(asked) {
-		switch verb, unit, _ := strings.Cut(strings.TrimSpace(line), " "); {
-		case verb == "enable":
-		case verb == "disable":
-			m.stop(strings.Fields(unit)[1])
-		case verb == "start" && unit == "geoedge-dbip":
-			rig.MustRun(m.t, m.command(unit, "ExecStart", "DBIP_URL=https://dbip.example.org"))
-		case verb == "restart":
-			m.restart(unit)
-		case verb == "reload-or-restart":
-			m.reload(unit)
-		default:
-			m.t.Fatalf("the test does not know `systemctl %s`", line)
-		}
-	}
 }
 
 func (m *machine) stop(unit string) {

@@ -3,7 +3,10 @@ package fleet
 import (
 	"encoding/json"
 	"fmt"
+	"os"
+	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -37,15 +40,9 @@ type operator struct {
 	records string // what render last asked for in the parent zone
 }
 
-// sshScript is ssh as render and rsync call it: ssh -n root@ADDRESS COMMAND, and ssh -l root ADDRESS COMMAND.
-const sshScript = `if [ "$1" = -l ]; then shift; fi; address=${2#root@}; shift 2
-exec nsenter --target "$(cat "/run/hosts/$address")" --net --mount sh -c "$*"`
-
 // setUp goes from a fleet's file to a fleet that passes its check.
 func setUp(t *testing.T, w *world, file string) *operator {
-	rig.Program(t, "rsync", "apt-get install rsync")
 	o := &operator{world: w, desk: w.addMachine("192.0.2.200", "2001:db8::200"), dir: t.TempDir(), servers: map[string]*machine{}}
-	o.desk.script("ssh", sshScript)
 	o.rent("fra", "192.0.2.1", "2001:db8:1::1")
 	o.rent("ash", "198.51.100.1")
 	o.rent("sin", "203.0.113.1")
@@ -58,7 +55,6 @@ func setUp(t *testing.T, w *world, file string) *operator {
 
 func (o *operator) rent(id string, addresses ...string) {
 	o.servers[id] = o.addMachine(addresses...)
-	o.desk.write("/run/hosts/"+addresses[0], fmt.Sprint(o.servers[id].PID()))
 }
 
 func (o *operator) write(file string) { rig.WriteFile(o.t, filepath.Join(o.dir, "fleet.yaml"), file) }
@@ -78,17 +74,42 @@ func (o *operator) mustRun(line string) string {
 	return printed
 }
 
+var serverStep = regexp.MustCompile(`^    ([\w-]+): (?:(\w+) )?(\S+)\n`)
+
+// take does one of render's steps for a server, as a tool such as Ansible would.
+func (o *operator) take(line string) {
+	step := serverStep.FindStringSubmatch(line)
+	server, verb, object := o.servers[step[1]], step[2], step[3]
+	switch verb {
+	case "":
+		rig.MustRun(o.t, exec.Command("cp", "-R", filepath.Join(o.dir, object), server.root))
+		rig.MustRun(o.t, server.shell("[ ! -d /etc/geoedge/keys ] || chown -R "+coredns+" /etc/geoedge/keys"))
+	case "remove":
+		rig.Check(o.t, os.Remove(server.path(object)))
+	case "start":
+		if object == coredns {
+			rig.MustRun(o.t, server.command("geoedge-dbip", "ExecStart", "DBIP_URL=https://dbip.example.org"))
+		}
+		server.restart(object)
+	case "restart":
+		server.restart(object)
+	case "reload":
+		server.reload(object)
+	case "stop":
+		server.stop(object)
+	default:
+		o.t.Fatalf("the test does not know the step %q", line)
+	}
+}
+
 // deploy renders, and takes each step that this prints.
 func (o *operator) deploy() {
 	records := ""
 	for line := range strings.Lines(o.mustRun("geoedge render")) {
 		switch pasted, indented := strings.CutPrefix(line, "    "); {
 		case !indented:
-		case strings.HasPrefix(pasted, "rsync "), strings.HasPrefix(pasted, "ssh "):
-			o.mustRun(pasted)
-			for _, server := range o.servers {
-				server.obey()
-			}
+		case serverStep.MatchString(line):
+			o.take(line)
 		case strings.Contains(pasted, " IN "):
 			if records += pasted; strings.Contains(pasted, " DS ") && records != o.records {
 				o.records = records

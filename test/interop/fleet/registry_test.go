@@ -61,11 +61,8 @@ func (w *world) addRegistry() *dnsHost {
 func (o *operator) copyAndStart(options string) (printed string) {
 	printed = o.mustRun("geoedge render " + options)
 	for line := range strings.Lines(printed) {
-		if strings.HasPrefix(line, "    rsync ") || strings.HasPrefix(line, "    ssh ") {
-			o.mustRun(line)
-			for _, server := range o.servers {
-				server.obey()
-			}
+		if serverStep.MatchString(line) {
+			o.take(line)
 		}
 	}
 	return printed

@@ -1,4 +1,4 @@
-// Package fleet runs what `geoedge render` writes and prints, unedited, on hosts in namespaces. It needs root.
+// Package fleet runs what `geoedge render` writes, unedited, on hosts in namespaces. It needs root.
 package fleet
 
 import (

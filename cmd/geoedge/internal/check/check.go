@@ -38,7 +38,7 @@ const (
 // timeout bounds each exchange with a server.
 const timeout = 5 * time.Second
 
-const redeploy = "Run `geoedge render`, copy that server's files and reload it"
+const redeploy = "Run `geoedge deploy`"
 
 // Target is what to check. Without Fleet and Secrets, the servers are found through DNS.
 type Target struct {

@@ -129,7 +129,7 @@ func (z *zoneCheck) compareWithFile() {
 		wrong := slices.IndexFunc(z.topics, func(t topic) bool { return written[t] != nil && v.says(t) != "" && v.says(t) != wanted(t) })
 		switch {
 		case v.digest != "" && v.digest != digest: // A hand-written zone has none.
-			z.Fault(kindAnswers, v.name, redeploy+"; if the reload fails, its log says why", "%s runs files that differ from what the fleet's file says now", v.name)
+			z.Fault(kindAnswers, v.name, redeploy, "%s runs files that differ from what the fleet's file says now", v.name)
 		case wrong >= 0:
 			t := z.topics[wrong]
 			z.Fault(kindAnswers, v.name, redeploy, "%s gives %.120s for %v, but %s has %.120s", v.name, v.says(t), t, z.File, wanted(t))

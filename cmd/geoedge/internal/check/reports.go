@@ -36,7 +36,7 @@ func (s *siteCheck) checkReports(edges []server, reached []probe) map[string]*re
 		return insight{p.name, get(p.addr, s.Name, helloPath, s.Secrets.Purge[0]), get(p.addr, s.Name, report.Path, s.Secrets.Report)}
 	}) {
 		if in.hello.err == nil && in.hello.StatusCode == http.StatusForbidden {
-			s.Fault(diagnose.Secret, in.name, restart, "%s refuses the purge secret in %s", in.name, s.Secrets.Path(secrets.PurgeFile))
+			s.Fault(diagnose.Secret, in.name, redeploy, "%s refuses the purge secret in %s", in.name, s.Secrets.Path(secrets.PurgeFile))
 		}
 		edge := &fleet[slices.Index(names(edges), in.name)]
 		edge.Report, edge.Fetched = s.readReport(in), in.report.at
@@ -46,8 +46,6 @@ func (s *siteCheck) checkReports(edges []server, reached []probe) map[string]*re
 	return reports
 }
 
-const restart = "Run `geoedge render`, copy that server's files and restart geoedge-caddy"
-
 func (s *siteCheck) readReport(in insight) *report.Report {
 	const log = "Read its log: journalctl -u geoedge-caddy"
 	var parsed report.Report
@@ -55,7 +53,7 @@ func (s *siteCheck) readReport(in insight) *report.Report {
 	case got.err != nil:
 		s.Fault(kindReport, in.name, log, "%s's report did not arrive: %s", in.name, cause(got.err))
 	case got.StatusCode == http.StatusForbidden && got.Header.Get("WWW-Authenticate") != "":
-		s.Fault(diagnose.Secret, in.name, restart,
+		s.Fault(diagnose.Secret, in.name, redeploy,
 			"%s refuses the report secret in %s, so its peers and queues cannot be seen", in.name, s.Secrets.Path(secrets.ReportFile))
 	case got.StatusCode != http.StatusOK || json.Unmarshal(got.body, &parsed) != nil || parsed.State == "":
 		s.Fault(kindReport, in.name, "See that /_media_cache/* reaches media_cache there. "+log, "%s gives no report, but status %d with %.60q", in.name, got.StatusCode, got.body)

@@ -144,7 +144,7 @@ func (m move) getCertificates() Step {
 	}
 }
 
-const thenDeploy = "Then reload the edges, and check again"
+const thenDeploy = "Then run `geoedge deploy` again"
 
 func (m move) delegate() Step {
 	p := m.parent

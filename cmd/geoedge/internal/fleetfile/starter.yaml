@@ -1,4 +1,4 @@
-# Your CDN. Put in your own names and addresses, then run: geoedge render
+# Your CDN. Put in your own names and addresses, then run: geoedge deploy
 
 # The name that viewers use. You will delegate it to the name servers below.
 name: media.example.org

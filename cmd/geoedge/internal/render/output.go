@@ -17,6 +17,9 @@ var ownPatterns = []string{
 	etc + "*.zone", keys + "*.key", keys + "*.private", keys + "acme.tsig", keys + "report.secret", caddyEnv, sysctlFile, caddyfile, corefile,
 }
 
+// Wrote reports whether a configuration or a zone is one that Files gave.
+func Wrote(content string) bool { return strings.Contains(content, headerMark) }
+
 // folder is one server's part of the output.
 type folder string
 
@@ -25,7 +28,7 @@ func (f folder) path(name string) string { return filepath.Join(string(f), filep
 // holds reports whether the folder has a configuration, and whether a run of this command wrote it.
 func (f folder) holds(configuration string) (exists, rendered bool) {
 	content, err := os.ReadFile(f.path(configuration))
-	return err == nil, strings.Contains(string(content), headerMark)
+	return err == nil, Wrote(string(content))
 }
 
 func (f folder) rendered() bool {

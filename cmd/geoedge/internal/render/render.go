@@ -1,7 +1,9 @@
 package render
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -72,7 +74,14 @@ func (r *Result) loadSecrets(earlierIDs []string) (err error) {
 				"restore that folder, or remove %s to start again with new keys", dir, zones[i], copies, r.out)
 		}
 	}
+	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) && Ignores(r.file) {
+		return fmt.Errorf("%s/ is missing, though .gitignore names it, so servers may have its keys; restore that folder, "+
+			"or if the fleet has never run, make it an empty one to get new keys", dir)
+	}
 	if r.madeSecrets, err = secrets.Complete(dir, zones...); err != nil {
+		return err
+	}
+	if err := IgnoreSecrets(r.file); err != nil && len(r.madeSecrets) > 0 { // A checkout that only holds old keys may be read-only.
 		return err
 	}
 	r.secrets, err = secrets.Read(dir, zones...)

@@ -74,7 +74,7 @@ func newZoneKey(zone string) (ZoneKey, error) {
 func readZoneKey(folder, zone string) (ZoneKey, error) {
 	bases := keyFiles(folder, zone)
 	if len(bases) == 0 {
-		return ZoneKey{}, fmt.Errorf("%s has no key for %s; restore it from a backup, or run `geoedge render` if the zone is new", folder, zone)
+		return ZoneKey{}, fmt.Errorf("%s has no key for %s; restore it from a backup, or run `geoedge deploy` if the zone is new", folder, zone)
 	}
 	var entryPoints []ZoneKey
 	for _, base := range bases {
