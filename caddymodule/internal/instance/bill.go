@@ -6,7 +6,6 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"go.uber.org/zap"
@@ -20,9 +19,6 @@ type Ceilings struct {
 	Traffic        limits.Traffic
 	Origin, Client int64
 }
-
-// networks belongs to the process, so a crawler gains nothing by a reload or by visiting several sites.
-var networks = sync.OnceValue(limits.NewNetworks)
 
 // AdmitViewer returns the ceiling that refuses a request, and sets the refusal's headers. Otherwise
 // it has the response charged to the client's network.
@@ -40,7 +36,7 @@ func (in *Instance) AdmitViewer(w *limits.Response, r *http.Request, client func
 	if exceeded != nil {
 		in.CountRefusal(r)
 	} else if perClient > 0 {
-		w.Network, exceeded = networks().Admit(client(r), perClient, time.Now())
+		w.Network, exceeded = limits.NetworksUnder(perClient).Admit(client(r), time.Now())
 	}
 	if exceeded != nil {
 		in.Cache.SetDefaultHeaders(w.Header())

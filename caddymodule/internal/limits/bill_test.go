@@ -54,12 +54,12 @@ func TestANetworkSharesOneLimit(t *testing.T) {
 		"192.0.2.1":     {"192.0.2.255": true, "::ffff:192.0.2.9": true, "192.0.3.1": false},
 		"2001:db8:1::1": {"2001:db8:1:ffff::1": true, "2001:db8:1::1%eth0": true, "2001:db8:2::1": false},
 	} {
-		networks := NewNetworks()
-		if _, err := networks.Admit(netip.MustParseAddr(first), MinCharge, noon); err != nil {
+		networks := newNetworks(MinCharge)
+		if _, err := networks.Admit(netip.MustParseAddr(first), noon); err != nil {
 			t.Fatal(err)
 		}
 		for other, refused := range others {
-			if _, err := networks.Admit(netip.MustParseAddr(other), MinCharge, noon); (err != nil) != refused {
+			if _, err := networks.Admit(netip.MustParseAddr(other), noon); (err != nil) != refused {
 				t.Errorf("after %s, %s got %v", first, other, err)
 			}
 		}
@@ -68,23 +68,41 @@ func TestANetworkSharesOneLimit(t *testing.T) {
 
 func TestWhatANetworkOverdrawsComesOutOfItsNextHours(t *testing.T) {
 	const limit = 1 << 30
-	networks, client := NewNetworks(), netip.MustParseAddr("192.0.2.1")
-	network, _ := networks.Admit(client, limit, noon)
+	networks, client := newNetworks(limit), netip.MustParseAddr("192.0.2.1")
+	network, _ := networks.Admit(client, noon)
 	network.Charge(5 * limit / 2)
 	for hours, want := range []string{"6001", "2401", ""} {
 		now := noon.Add(time.Duration(hours) * time.Hour)
-		if _, err := networks.Admit(client, limit, now); retryAfter(err, now) != want {
+		if _, err := networks.Admit(client, now); retryAfter(err, now) != want {
 			t.Errorf("after %d hours, Retry-After is %q, want %q", hours, retryAfter(err, now), want)
+		}
+	}
+}
+
+func TestSitesShareCountsOnlyIfTheyShareALimit(t *testing.T) {
+	const generous, strict = 1 << 30, 1 << 20
+	t.Cleanup(networksByLimit.Clear)
+	client := netip.MustParseAddr("192.0.2.1")
+	network, _ := NetworksUnder(generous).Admit(client, noon)
+	network.Charge(generous)
+	for _, c := range []struct {
+		limit int64
+		after time.Duration
+		retry string
+	}{{generous, 0, "2401"}, {strict, 0, ""}, {strict, time.Hour, ""}, {generous, time.Hour, ""}} {
+		now := noon.Add(c.after)
+		if _, err := NetworksUnder(c.limit).Admit(client, now); retryAfter(err, now) != c.retry {
+			t.Errorf("%+v: Retry-After is %q", c, retryAfter(err, now))
 		}
 	}
 }
 
 func TestAMillionNetworksDoNotCrowdOutAnother(t *testing.T) {
 	const limit = 100 * MinCharge
-	networks := NewNetworks()
+	networks := newNetworks(limit)
 	for i := range 1_000_000 {
 		client := netip.AddrFrom16([16]byte{0x20, 1, 0, byte(i >> 16), byte(i >> 8), byte(i)})
-		if _, err := networks.Admit(client, limit, noon); err != nil {
+		if _, err := networks.Admit(client, noon); err != nil {
 			t.Fatalf("network %d was refused its first request", i)
 		}
 	}

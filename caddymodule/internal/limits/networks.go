@@ -20,6 +20,7 @@ const (
 // Networks counts the bytes of each /24 and /48 in the present hour. It is a count-min sketch,
 // so it has a fixed size, holds no address, and never counts too little.
 type Networks struct {
+	limit int64
 	seed  maphash.Seed
 	cells [rows][columns]atomic.Int64
 
@@ -27,8 +28,20 @@ type Networks struct {
 	hour    atomic.Int64 // since 1970
 }
 
-// NewNetworks starts all counts at zero.
-func NewNetworks() *Networks { return &Networks{seed: maphash.MakeSeed()} }
+func newNetworks(limit int64) *Networks { return &Networks{limit: limit, seed: maphash.MakeSeed()} }
+
+var networksByLimit sync.Map
+
+// NetworksUnder returns the process's counts for a limit. So a crawler gains nothing by a reload or by
+// visiting several sites, and what a generous site has sent is not held against a strict one's limit.
+func NetworksUnder(limit int64) *Networks {
+	found, ok := networksByLimit.Load(limit)
+	if !ok {
+		found, _ = networksByLimit.LoadOrStore(limit, newNetworks(limit))
+	}
+	networks, _ := found.(*Networks)
+	return networks
+}
 
 // Network is the cells that hold one network's count.
 type Network [rows]*atomic.Int64
@@ -49,10 +62,10 @@ func (n *Network) charged() int64 {
 }
 
 // Admit charges a client's network for a request, or refuses it.
-func (n *Networks) Admit(client netip.Addr, limit int64, now time.Time) (*Network, *Exceeded) {
-	n.turnHour(limit, now)
+func (n *Networks) Admit(client netip.Addr, now time.Time) (*Network, *Exceeded) {
+	n.turnHour(now)
 	network := n.find(client)
-	if hoursUsed := network.charged() / limit; hoursUsed > 0 {
+	if hoursUsed := network.charged() / n.limit; hoursUsed > 0 {
 		const longestWait = 365 * 24
 		until := now.Truncate(time.Hour).Add(time.Duration(min(hoursUsed, longestWait)) * time.Hour)
 		return nil, &Exceeded{http.StatusTooManyRequests, until, "your network has had all that it may in an hour"}
@@ -77,16 +90,16 @@ func (n *Networks) find(client netip.Addr) *Network {
 
 // turnHour takes one limit off every count for each hour that has begun. So what a network
 // took past its limit, by transfers that were under way, comes out of its next hours.
-func (n *Networks) turnHour(limit int64, now time.Time) {
+func (n *Networks) turnHour(now time.Time) {
 	hour := now.Unix() / 3600
 	if n.hour.Load() == hour {
 		return
 	}
 	n.turning.Lock()
 	defer n.turning.Unlock()
-	passed := min(hour-n.hour.Load(), math.MaxInt64/limit)
+	passed := min(hour-n.hour.Load(), math.MaxInt64/n.limit)
 	if passed > 0 {
-		n.forgive(passed * limit)
+		n.forgive(passed * n.limit)
 	}
 	if passed > 0 || passed < -1 { // less is a request that was overtaken, and more a clock that was set
 		n.hour.Store(hour)
