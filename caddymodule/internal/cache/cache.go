@@ -83,6 +83,13 @@ type Config struct {
 	Context context.Context
 }
 
+func (c *Config) trustedSince() time.Time {
+	if c.TrustedSince == nil {
+		return time.Time{}
+	}
+	return c.TrustedSince()
+}
+
 // Cache is one site's view of a namespace.
 type Cache struct {
 	Namespace *Namespace

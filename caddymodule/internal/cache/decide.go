@@ -109,7 +109,11 @@ func (q *request) lead(res *result) step {
 // follow takes a share of another's flight, if that is an answer for this request too.
 func (q *request) follow(f *flight) step {
 	switch res := &f.result; {
-	case res.void, q.fetcher.variant(res.vary) != f.fetcher.variant(res.vary):
+	case res.void:
+		return lookUp
+	case q.fetcher.variant(res.vary) != f.fetcher.variant(res.vary):
+		// With nothing stored there may be no vary marker, and the variants would wait for each other in turn.
+		q.alone = res.hold == nil || res.hold.Object().Removed()
 		return lookUp
 	case res.err != nil:
 		return q.fail(res.err)
@@ -118,7 +122,7 @@ func (q *request) follow(f *flight) step {
 		return lookUp
 	case res.hold != nil:
 		return q.read(res.hold.Object(), res.status, true)
-	case f.head && !q.head: // the whole may be stored, where a part could not
+	case f.head && !q.wantsOnlyHeaders(): // the whole may be stored, where a part could not
 		return lookUp
 	case q.cache.Namespace.store.TurnedAway(q.fetcher.Key): // a second request earns it a place
 		return lookUp
@@ -142,7 +146,7 @@ func (q *request) bypass() step {
 
 // firstRange is what to ask an origin for, before the object's size is known.
 func (q *request) firstRange() httpcache.Range {
-	if q.head {
+	if q.wantsOnlyHeaders() {
 		return fill.FirstPart
 	}
 	return fill.FirstRange(q.ranges)

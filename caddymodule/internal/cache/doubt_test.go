@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"net/http"
 	"testing"
 	"time"
 )
@@ -60,4 +61,23 @@ func TestAShieldGivesNoPeerADoubtedCopy(t *testing.T) {
 		far.get("/a").is(502, "MISS", nil)
 		near.get("/a").is(200, "STALE", body)
 	})
+}
+
+func TestAnAnswerThatWasUnderWayIsDoubtedToo(t *testing.T) {
+	for _, laterVisitorWaits := range []bool{false, true} {
+		onSite(t, func(e *edge, s *webSite) {
+			s.handler = func(w http.ResponseWriter, _ *http.Request) {
+				time.Sleep(3 * time.Second)
+				w.Header().Set("Cache-Control", "max-age=600")
+			}
+			first := e.start("/a")
+			e.doubt()
+			changed := s.answer(200, "Cache-Control", "max-age=600")
+			if laterVisitorWaits {
+				e.get("/a").is(200, "MISS", changed)
+			}
+			<-first
+			e.get("/a").is(200, "", changed)
+		})
+	}
 }

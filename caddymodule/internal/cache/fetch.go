@@ -6,7 +6,6 @@ import (
 	"maps"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/geoedge/geoedge/caddymodule/internal/fill"
@@ -27,10 +26,7 @@ type fetcher struct {
 }
 
 func (c *Cache) newFetcher(key httpcache.Key, visitor httpcache.Visitor, opts Options) fetcher {
-	request := origin.Request{Key: key, Shield: opts.Shield, Forwards: len(c.config.ForwardHeaders) > 0}
-	if c.config.TrustedSince != nil {
-		request.Since = c.config.TrustedSince()
-	}
+	request := origin.Request{Key: key, Shield: opts.Shield, Since: c.config.trustedSince(), Forwards: len(c.config.ForwardHeaders) > 0}
 	return fetcher{ns: c.Namespace, config: &c.config, visitor: visitor, forPeer: opts.AsShield, ahead: opts.Ahead, Source: fill.Source{
 		Origins: &c.config.Origins, Request: request, Key: store.Key{Namespace: c.Namespace.name, Key: key},
 		Log: c.config.Log, Context: c.config.Context,
@@ -72,7 +68,7 @@ func (f *fetcher) uses(at place, meta *store.Meta, now time.Time) httpcache.Uses
 // maxLessons bounds the requests to a site whose Vary names further headers each time.
 const maxLessons = 3
 
-// fetchForVisitor asks a site again if its Vary names a header that the visitor has and it was not sent.
+// fetchForVisitor asks a site again if it acts on a header that the visitor has and it was not sent.
 func (f *fetcher) fetchForVisitor(ctx context.Context, r httpcache.Range, held origin.Copy) *origin.Reply {
 	reply := f.Fetch(ctx, r, held)
 	for range maxLessons {
@@ -80,7 +76,7 @@ func (f *fetcher) fetchForVisitor(ctx context.Context, r httpcache.Range, held o
 			break
 		}
 		before := f.Request.Sent.Header()
-		_ = f.tell(strings.Join(append([]string{f.selectors(reply)}, reply.Header["Vary"]...), ",")) // it has passed once
+		_ = f.tell(f.selectors(reply) + "," + httpcache.ActsOn(reply.Header)) // it has passed once
 		if maps.EqualFunc(before, f.Request.Sent.Header(), slices.Equal) {
 			break
 		}

@@ -40,12 +40,12 @@ func (q *request) join(at place, old *store.Object) (f *flight, leads bool) {
 	ns := q.cache.Namespace
 	ns.mu.Lock()
 	defer ns.mu.Unlock()
-	if f := ns.flights[at.key]; f != nil && !q.alone && !ns.store.MayBePurged(at.key, f.epoch) {
+	if f := ns.flights[at.key]; f != nil && q.mayJoin(f) {
 		f.waiters++
 		return f, false
 	}
 	f = &flight{
-		fetcher: q.fetcher, first: q.firstRange(), head: q.head, alone: q.alone, now: q.now,
+		fetcher: q.fetcher, first: q.firstRange(), head: q.wantsOnlyHeaders(), alone: q.alone, now: q.now,
 		at: at, epoch: ns.store.Epoch(), old: old, waiters: 2, done: make(chan struct{}),
 	}
 	f.visitor.Header, f.Request.Waiting = f.visitor.Header.Clone(), f.waiting
@@ -57,6 +57,11 @@ func (q *request) join(at place, old *store.Object) (f *flight, leads bool) {
 	}
 	go f.run()
 	return f, true
+}
+
+// mayJoin rules out a flight that began before a purge, or before a doubt that one was missed.
+func (q *request) mayJoin(f *flight) bool {
+	return !q.alone && !f.now.Before(q.fetcher.Request.Since) && !f.ns.store.MayBePurged(f.at.key, f.epoch)
 }
 
 func (f *flight) wait(ctx context.Context, timeout <-chan time.Time) error {
@@ -121,7 +126,11 @@ func (f *flight) fly() result {
 		return result{void: true}
 	}
 	ctx, _ := origin.Yielding(f.Context, f.deserted) // the reply outlives this call
-	res := f.apply(f.ask(ctx))
+	reply := f.ask(ctx)
+	if f.config.trustedSince().After(reply.Asked) && reply.Checked.After(reply.Asked) {
+		reply.Checked = reply.Asked // the origin may have answered before a purge that was missed meanwhile
+	}
+	res := f.apply(reply)
 	res.void = res.void || res.err != nil && ctx.Err() != nil // for whoever joined as it yielded
 	return res
 }
@@ -150,11 +159,11 @@ func (f *flight) ask(ctx context.Context) *origin.Reply {
 	reply := f.fetchForVisitor(ctx, f.first, held)
 	held.Want = origin.AnyVersion
 	if etag := reply.Header.Get("Etag"); reply.Outcome == origin.NotModified && etag != "" && !httpcache.WeakMatch(etag, held.Header.Get("Etag")) {
-		reply = f.Fetch(ctx, f.first, held) // it vouched for some other version
+		reply = f.fetchForVisitor(ctx, f.first, held) // it vouched for some other version
 	}
 	if !f.head && f.needsWhole(reply) {
 		reply.Close()
-		reply = f.Fetch(ctx, httpcache.Whole, held)
+		reply = f.fetchForVisitor(ctx, httpcache.Whole, held)
 	}
 	return reply
 }

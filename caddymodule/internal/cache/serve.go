@@ -57,7 +57,7 @@ type request struct {
 	// What its steps have found.
 	now       time.Time   // when this attempt began
 	epoch     store.Epoch // and in which epoch
-	alone     bool        // the object is made for each visitor, so it shares no flight
+	alone     bool        // it shares no flight, as for a page that is made for each visitor
 	bypassing bool        // it has given up on the store
 	reader    *fill.Reader
 	status    Status

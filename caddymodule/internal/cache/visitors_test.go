@@ -169,6 +169,8 @@ func TestAPageMadeForOneVisitorGoesToNoOther(t *testing.T) {
 		{[]string{cookie, "id=1", control, "max-age=0"}, 20},
 		{[]string{cookie, "id=1", "Expires", "0"}, 20},
 		{[]string{control, "no-cache"}, 20},
+		{[]string{"Pragma", "no-cache"}, 20},
+		{[]string{"Pragma", "no-cache", control, "max-age=60"}, 1},
 		{[]string{control, "public, max-age=0"}, 20},
 		{[]string{"Expires", "Mon, 01 Jan 1990 00:00:00 GMT"}, 20},
 		{[]string{control, "private, max-age=60"}, 20},
@@ -349,4 +351,125 @@ func TestAColdHeadFetchesOnePart(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAColdHeadFetchesOnePartThroughAShield(t *testing.T) {
+	for _, q := range []quirks{{}, {noETag: true}} {
+		behindShield(t, func(far *edge, near *edgeShield) {
+			body := near.origin.put("/a", 2_000_000)
+			near.origin.behave(q)
+			far.do(far.t.Context(), http.MethodHead, "/a", nil).is(200, "", nil).has("Content-Length", "2000000")
+			near.settle()
+			if _, sent := near.origin.traffic(); sent > 64*kib {
+				t.Errorf("the origin sent %d bytes", sent)
+			}
+			far.get("/a").is(200, "", body)
+			far.wantRequests(0)
+		})
+	}
+}
+
+func TestVisitorsWhoDifferDoNotQueueForAPrivatePage(t *testing.T) {
+	onSite(t, func(e *edge, s *webSite) {
+		s.makePages("Cache-Control", "private")
+		var visits []<-chan *response
+		for i := range 10 {
+			visits = append(visits, e.start("/form", "Accept", fmt.Sprint("text/", i)))
+		}
+		for _, visit := range visits {
+			if r := <-visit; r.Code != 200 || r.took > 2*time.Second {
+				t.Errorf("a visitor got %d after %v", r.Code, r.took)
+			}
+		}
+	})
+}
+
+func TestAPageMayBeNamedLikeAFile(t *testing.T) {
+	for _, c := range []struct{ path, vary, contentType string }{
+		{"/wiki/File:a.jpg", "Accept", "image/jpeg"}, {"/@ana.zip", "", "application/json"}, {"/tags/node.js", "", "text/html"},
+	} {
+		onSite(t, func(e *edge, s *webSite) {
+			s.handler = func(w http.ResponseWriter, r *http.Request) {
+				w.Header().Set("Vary", c.vary)
+				w.Header().Set("Content-Type", c.contentType)
+				_, _ = io.WriteString(w, r.Header.Get("Accept"))
+			}
+			for _, status := range []string{"MISS", "HIT"} {
+				for _, accept := range []string{browserAccept, "application/activity+json", "image/jxl,*/*"} {
+					e.get(c.path, "Accept", accept).is(200, status, []byte(accept))
+				}
+			}
+		})
+	}
+}
+
+func TestALongHeaderThatVaryNamesReachesTheOrigin(t *testing.T) {
+	onSite(t, func(e *edge, s *webSite) {
+		s.handler = func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Vary", "Next-Router-State-Tree")
+			_, _ = io.WriteString(w, r.Header.Get("Next-Router-State-Tree"))
+		}
+		for _, status := range []string{"MISS", "HIT"} {
+			for _, end := range []string{"a", "b"} {
+				tree := strings.Repeat("%5B", 2000) + end
+				e.get("/", "Next-Router-State-Tree", tree).is(200, status, []byte(tree))
+			}
+		}
+	})
+}
+
+func TestVaryGetsASiteNoCredential(t *testing.T) {
+	for _, name := range []string{"Ocp-Apim-Subscription-Key", "X-Api_key", "Cf-Access-Jwt-Assertion", "X-Csrf", "X-Wp-Nonce", "Dpop", "Client-Cert"} {
+		onSite(t, func(e *edge, s *webSite) {
+			s.answer(200, "Vary", name)
+			e.get("/", name, "secret")
+			if told := s.asked[len(s.asked)-1].Header.Get(name); told != "" {
+				t.Errorf("the origin was sent %s", name)
+			}
+		})
+	}
+}
+
+func TestARedirectToTheOriginsOwnNameIsNoLoop(t *testing.T) {
+	for _, c := range []struct{ asked, location string }{
+		{"https://www.blog.example/a?b", "https://blog.example/a?b"},
+		{"https://www.blog.example/", "https://blog.example"},
+		{"http://blog.example/login", "https://blog.example/secure"},
+	} {
+		s := new(webSite)
+		onEdge(t, func(e *edge) {
+			s.answer(301, "Location", c.location)
+			e.get(c.asked).has("Location", c.location)
+		}, s.behind, func(e *edge) {
+			e.options.Origins.Origins, e.options.Origins.Host = nil, "blog.example"
+			e.addOrigin("https://first.test")
+		})
+	}
+}
+
+// A request notes the time before it looks in the store, where another's page may arrive meanwhile.
+func TestAPageForOneVisitorIsNotFreshBeforeItWasMade(t *testing.T) {
+	rules := httpcache.Rules{Mode: httpcache.Site, Lifetimes: httpcache.Lifetimes{Default: day, Max: day, Stale: day}}
+	for _, control := range []string{"no-cache", "max-age=0"} {
+		header, made := httpcache.Fields{{Name: "Cache-Control", Value: control}}, time.Now()
+		page := httpcache.Copy{Header: header, Freshness: httpcache.NewFreshness(header, nil, made, made)}
+		if uses := rules.Uses(page, made.Add(-time.Millisecond)); uses != (httpcache.Uses{}) {
+			t.Errorf("with %s it may be used as %+v", control, uses)
+		}
+	}
+}
+
+func TestVaryIsHeededInTheAnswerToARepeatedRequest(t *testing.T) {
+	onSite(t, func(e *edge, s *webSite) {
+		s.handler = func(w http.ResponseWriter, r *http.Request) {
+			if r.Header.Get("Range") != "" { // without an ETag, so the whole is fetched
+				http.ServeContent(w, r, "a.html", time.Time{}, bytes.NewReader(content(1, 2*mib)))
+				return
+			}
+			w.Header().Set("Vary", "Accept-Language")
+			_, _ = io.WriteString(w, r.Header.Get("Accept-Language"))
+		}
+		e.get("/", "Range", "bytes=0-1")
+		e.get("/", "Accept-Language", "sv").is(200, "MISS", []byte("sv"))
+	})
 }

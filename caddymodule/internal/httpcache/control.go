@@ -34,7 +34,9 @@ func edgeDirectives(header Fields) directives {
 func browserDirectives(header Fields) directives {
 	d := noDirectives
 	d.expires = header.Get("Expires")
-	for item := range listItems(header.Get("Cache-Control")) {
+	control := header.Get("Cache-Control")
+	d.noCache = control == "" && d.expires == "" && listHas(header.Get("Pragma"), "no-cache") // as browsers take it
+	for item := range listItems(control) {
 		name, argument, _ := strings.Cut(item, "=")
 		switch flag, duration := d.field(strings.ToLower(strings.TrimSpace(name))); {
 		case flag != nil:

@@ -114,6 +114,9 @@ type Uses struct {
 // Uses judges a copy at the given time.
 func (r *Rules) Uses(c Copy, now time.Time) Uses {
 	overdue := now.Sub(r.Expiry(c))
+	if overdue < 0 && r.ForOneVisitor(c) {
+		overdue = 0 // it was made after the caller read the clock
+	}
 	switch {
 	case c.Checked.Sub(now) > time.Minute:
 		return Uses{} // the clock was set back, so the copy's age is unknown

@@ -59,7 +59,7 @@ func (r *Rules) keptVary(origin http.Header, sent Fields) string {
 }
 
 // Variant identifies the variant that selectors pick for a request. It is stored and shown, so
-// it holds only a digest of a credential.
+// it holds only a digest of a credential or a long value.
 func (r *Rules) Variant(selectors string, sent Fields) string {
 	var lines []string
 	for name := range listItems(selectors) {
@@ -67,7 +67,7 @@ func (r *Rules) Variant(selectors string, sent Fields) string {
 		switch {
 		case r.Site && name[0] == ':': // see the store's format
 			value = "site"
-		case value != "" && slices.Contains(r.ForwardHeaders, name) && (hasAnyWord(name, credentialWords) || strings.HasSuffix(name, "-Key")):
+		case len(value) > MaxForwarded, value != "" && slices.Contains(r.ForwardHeaders, name) && hasAnyWord(name, credentialWords):
 			sum := sha256.Sum256([]byte(value))
 			value = hex.EncodeToString(sum[:16])
 		}

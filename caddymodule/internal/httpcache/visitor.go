@@ -18,6 +18,9 @@ import (
 // MaxForwarded limits the value of a forwarded client header, in bytes.
 const MaxForwarded = 1024
 
+// maxSentToSite is what common servers take of one header. A longer one counts as absent.
+const maxSentToSite = 8 << 10
+
 // ErrForwardedTooLong reports a client header over MaxForwarded.
 var ErrForwardedTooLong = fmt.Errorf("a forwarded header may have %d bytes", MaxForwarded)
 
@@ -97,10 +100,7 @@ func (v Visitor) sentToSite(kind pathKind, vary string) Fields {
 			continue
 		}
 		value := sentValue(name, v.Header[name])
-		switch {
-		case name == "Accept" && kind == mediaPath:
-			value = reduceAccept(v.Header[name])
-		case len(value) > MaxForwarded:
+		if len(value) > maxSentToSite {
 			value = ""
 		}
 		if name == "Accept" {
@@ -109,6 +109,16 @@ func (v Visitor) sentToSite(kind pathKind, vary string) Fields {
 		sent = append(sent, Field{name, value})
 	}
 	return sent
+}
+
+// ActsOn lists the request headers that a site's reply shows to matter. A page may be named like a
+// file, as /tags/node.js is, and is then told what any page is.
+func ActsOn(reply http.Header) string {
+	vary := strings.Join(reply["Vary"], ",")
+	if reply.Get(StatusField) == "200" && (Copy{Header: Fields{{"Content-Type", reply.Get("Content-Type")}}}).isPage() {
+		return vary + ",Accept"
+	}
+	return vary
 }
 
 // sentValue gives lists that mean the same one spelling, which is that of browsers.
@@ -148,8 +158,8 @@ var (
 	}
 	ownPrefixes = []string{"If-", "Proxy-", "Media-Cache-", "X-Amz-"}
 
-	credentialWords = []string{"cookie", "auth", "token", "secret", "session", "signature", "password", "api-key", "apikey", "access-key"}
-	addressWords    = []string{"forwarded", "-ip", "clientip", "-addr"}
+	credentialWords = strings.Fields("cookie auth token secret session signature password key credential cert jwt dpop csrf xsrf nonce")
+	addressWords    = strings.Fields("forwarded -ip clientip -addr")
 )
 
 // mayBeSent reports whether naming a header in Vary gets it for a site.

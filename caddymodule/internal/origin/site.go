@@ -1,6 +1,7 @@
 package origin
 
 import (
+	"cmp"
 	"compress/gzip"
 	"errors"
 	"fmt"
@@ -72,13 +73,27 @@ func decode(resp *http.Response, asked http.Header, mode httpcache.Mode) error {
 func (c *Client) relocateAll(header http.Header, from Origin, r Request) {
 	for _, name := range httpcache.LocationFields {
 		for i, location := range header[name] {
-			header[name][i] = c.relocate(location, from, r)
+			if name != "Location" || !insistsOn(location, from, r) {
+				header[name][i] = c.relocate(location, from)
+			}
 		}
 	}
 }
 
-// relocate moves a URL that points into one of the origins to the site. r is what was asked of from.
-func (c *Client) relocate(location string, from Origin, r Request) string {
+// insistsOn reports a redirect whose point is its scheme or host: to TLS at the visitor's host,
+// or to the page that was asked for. Moved to the site, the second would never end.
+func insistsOn(location string, from Origin, r Request) bool {
+	u, err := url.Parse(location)
+	if err != nil || u.Host == "" {
+		return false
+	}
+	asked := from.url(r.Key)
+	return u.RawQuery == asked.RawQuery && cmp.Or(u.EscapedPath(), "/") == asked.EscapedPath() ||
+		u.Scheme == "https" && strings.EqualFold(u.Host, r.Sent.Get(httpcache.HostField)) && from.base.Path == ""
+}
+
+// relocate moves a URL that points into one of the origins to the site.
+func (c *Client) relocate(location string, from Origin) string {
 	u, err := url.Parse(location)
 	if err != nil || u.User != nil || u.Scheme != "" && u.Scheme != "http" && u.Scheme != "https" {
 		return location
@@ -88,11 +103,6 @@ func (c *Client) relocate(location string, from Origin, r Request) string {
 			return rest
 		}
 		return location
-	}
-	asked := from.url(r.Key)
-	toItself := u.RawQuery == asked.RawQuery && u.EscapedPath() == asked.EscapedPath()
-	if u.Scheme == "https" && toItself && (from.base.Scheme == "http" || r.Sent.Get(httpcache.SchemeField) == "http") {
-		return location // the origin insists on TLS, and the site would redirect to itself for ever
 	}
 	for _, o := range append([]Origin{from}, c.Origins...) {
 		if rest, within := o.cutPrefix(u); within && o.hasHost(u, c.Host) {

@@ -17,7 +17,7 @@ func FuzzRelocate(f *testing.F) {
 		f.Fatal(err)
 	}
 	f.Fuzz(func(t *testing.T, location string) {
-		moved := new(Client).relocate(location, o, Request{Key: httpcache.Key{Path: "/"}})
+		moved := new(Client).relocate(location, o)
 		if moved == location {
 			return
 		}

@@ -61,9 +61,10 @@
 // A site's object has a header ":status", and ":cookie" if it came with one. It is always a
 // variant, and its marker's Vary lists all that the origin was sent. The marker's time of vouching
 // is when any variant last was a redirect or an error. A name with a colon in that Vary has the
-// value "site" in the key. A forwarded credential is there as 16 bytes of its SHA-256. The query
-// ends in "#" and the path as it came, if that has an unusual spelling. A name may repeat among
-// the headers, and https://site.invalid in a Location stands for the site.
+// value "site" in the key. A forwarded credential, or a value over 1,024 bytes, is there as 16
+// bytes of its SHA-256. The query ends in "#" and the path as it came, if that has an unusual
+// spelling. A name may repeat among the headers, and https://site.invalid in a Location stands
+// for the site.
 //
 // # Purges
 //
