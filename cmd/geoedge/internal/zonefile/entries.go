@@ -17,12 +17,18 @@ type entry struct {
 	line     int
 	indented bool // so it has the owner of the record before
 	words    []string
+	comment  string
 	// cut is set if a comment begins in the middle of an unquoted word, as in v=DMARC1;p=none.
 	cut bool
 }
 
-// token is a quoted string, a comment, a word, or any other single character.
-var token = regexp.MustCompile(`"(\\.|[^"\\])*"|;.*|(\\.|[^ \t"();\\])+|[^ \t]`)
+var quoted = regexp.MustCompile(`"(\\.|[^"\\])*"`)
+
+// token is a word, a comment, or any other single character. A word may have quoted parts, as in alpn="h2".
+var token = regexp.MustCompile(`(` + quoted.String() + `|\\.|[^ \t"();\\])+|;.*|[^ \t]`)
+
+// unquoted returns what stands outside quotes.
+func unquoted(text string) string { return quoted.ReplaceAllString(text, "") }
 
 // split finds the entries. One may span lines within parentheses.
 func split(text string) ([]entry, *lineError) {
@@ -58,8 +64,9 @@ func (e *entry) add(line string) (opened int, err error) {
 		case word == `"` || word == `\`:
 			return 0, fmt.Errorf(`a %s is left open; a text stands between two " on one line`, word)
 		case word[0] == ';':
+			e.comment += word
 			e.cut = e.cut || at[0] > 0 && !strings.ContainsAny(line[at[0]-1:at[0]], " \t\"()")
-		case word[0] != '"' && strings.ContainsFunc(word, func(r rune) bool { return r <= ' ' || r >= unicode.MaxASCII }):
+		case strings.ContainsFunc(unquoted(word), func(r rune) bool { return r <= ' ' || r >= unicode.MaxASCII }):
 			return 0, fmt.Errorf(`%+.60q is not plain ASCII; use plain spaces and "straight quotes", and the xn-- form of a name`, word)
 		default:
 			e.words = append(e.words, word)
@@ -109,10 +116,16 @@ func (e entry) standard() (line string, hostsOwn bool, err error) {
 		return head[0] + " A 0.0.0.0", true, nil
 	case !known && !strings.HasPrefix(kind, "TYPE"):
 		return "", false, fmt.Errorf("%.40q is no standard type of record; a record begins with its name at the start of the line, and a comment with ;", e.words[i])
-	case (kind == "TXT" || kind == "SPF") && data[0][0] != '"' && (len(data) > 1 || e.cut):
-		return "", false, errors.New(`put "quotes" around this text; without them it loses its spaces, and all that follows a ;`)
+	case (kind == "TXT" || kind == "SPF") && !e.isWholeText(data):
+		return "", false, errors.New(`put "quotes" around this text, one at each end; outside them it loses its spaces, and all that follows a ;`)
 	}
 	return strings.Join(slices.Concat(head, e.words[i:]), " "), false, nil
+}
+
+// isWholeText takes quoted strings, or one bare word.
+func (e entry) isWholeText(data []string) bool {
+	text := strings.Join(data, "")
+	return unquoted(text) == "" || unquoted(text) == text && len(data) == 1 && !e.cut
 }
 
 func (e entry) directive() (line string, hostsOwn bool, err error) {

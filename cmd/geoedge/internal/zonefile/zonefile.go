@@ -2,6 +2,7 @@
 package zonefile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -24,9 +25,13 @@ const (
 // Record is a record of a file. Its owner is in lower case.
 type Record struct {
 	dns.RR
-	Line int
+	Line    int
+	Comment string // in which some DNS hosts keep their own settings
 	// HostsOwn marks an address that only the DNS host can work out, such as an ALIAS. RR is then an A record without meaning.
 	HostsOwn bool
+
+	dottedOwner, dottedTarget bool // written with a final dot, and so beyond doubt
+	undoubled                 bool // the owner is not what a name server would have read
 }
 
 // Name returns the owner, without a final dot.
@@ -89,15 +94,22 @@ func parse(text, zone string) ([]Record, *lineError) {
 	}
 	var records []Record
 	var standard strings.Builder
+	owner := ""
 	for _, e := range entries {
 		line, hostsOwn, err := e.standard()
 		if err != nil {
 			return nil, &lineError{e.line, err}
 		}
 		standard.WriteString(line + "\n")
-		if !e.isDirective() {
-			records = append(records, Record{Line: e.line, HostsOwn: hostsOwn})
+		if e.isDirective() {
+			continue
 		}
+		if !e.indented {
+			owner = e.words[0]
+		}
+		records = append(records, Record{
+			Line: e.line, Comment: e.comment, HostsOwn: hostsOwn, dottedOwner: dns.IsFqdn(owner), dottedTarget: dns.IsFqdn(e.words[len(e.words)-1]),
+		})
 	}
 	parser := dns.NewZoneParser(strings.NewReader(standard.String()), zone, "")
 	parser.SetDefaultTTL(defaultTTL)
@@ -106,13 +118,12 @@ func parse(text, zone string) ([]Record, *lineError) {
 		if !ok {
 			return nil, parserError(parser.Err(), entries, records[i].Line)
 		}
-		var err error
-		if records[i].RR, err = settle(rr, zone); err != nil {
+		if err := records[i].settle(rr, zone); err != nil {
 			return nil, &lineError{records[i].Line, err}
 		}
 	}
 	records = merged(records)
-	return records, undottedTarget(records, zone)
+	return records, cmp.Or(undottedOwner(records), undottedTarget(records, zone))
 }
 
 var parserText = regexp.MustCompile(`^dns: (.*) at line: (\d+):\d+$`)
@@ -132,9 +143,9 @@ func parserError(err error, entries []entry, line int) *lineError {
 }
 
 // settle gives a record the one form that it has on the wire, and the names that its writer meant.
-func settle(rr dns.RR, zone string) (dns.RR, error) {
+func (r *Record) settle(rr dns.RR, zone string) error {
 	if rr.Header().Name == "" {
-		return nil, errors.New("the first record has no name; remove the space at the start of its line, or write @ for the domain itself")
+		return errors.New("the first record has no name; remove the space at the start of its line, or write @ for the domain itself")
 	}
 	wire := make([]byte, dns.Len(rr)+1)
 	length, err := dns.PackRR(rr, wire, 0, nil, false)
@@ -145,30 +156,31 @@ func settle(rr dns.RR, zone string) (dns.RR, error) {
 		_, err = dns.NewRR(rr.String())
 	}
 	if err != nil {
-		return nil, fmt.Errorf("this record cannot be served: %.200s", err)
+		return fmt.Errorf("this record cannot be served: %.200s", err)
 	}
 	header := rr.Header()
-	header.Name = undoubled(header.Name, zone)
+	r.RR = rr
+	header.Name, r.undoubled = meantName(header.Name, zone, r.dottedOwner)
 	if target := targetOf(rr); target != nil {
-		*target = undoubled(*target, zone)
+		*target, _ = meantName(*target, zone, r.dottedTarget)
 	}
 	if header.Ttl == automaticTTL {
 		header.Ttl = automaticSeconds
 	}
 	if !dns.IsSubDomain(zone, header.Name) || header.Rrtype == dns.TypeSOA && header.Name != zone {
-		return nil, fmt.Errorf("%s %s does not belong to the zone %s; see that this is the right file, and the name's spelling",
+		return fmt.Errorf("%s %s does not belong to the zone %s; see that this is the right file, and the name's spelling",
 			header.Name, dns.Type(header.Rrtype), strings.TrimSuffix(zone, "."))
 	}
-	return rr, nil
+	return nil
 }
 
-// undoubled reads a whole name that lacks its final dot as it was meant: www.example.org, not www.example.org.example.org.
-func undoubled(name, zone string) string {
+// meantName reads a whole name that lacks its final dot as it was meant: www.example.org, not www.example.org.example.org.
+func meantName(name, zone string, dotted bool) (meant string, undoubled bool) {
 	name = strings.ToLower(name)
-	if strings.HasSuffix("."+name, "."+zone+zone) {
-		return strings.TrimSuffix(name, zone)
+	if !dotted && strings.HasSuffix("."+name, "."+zone+zone) {
+		return strings.TrimSuffix(name, zone), true
 	}
-	return name
+	return name, false
 }
 
 // merged drops repeated records, and gives those of one name and type their lowest TTL, as a signature needs.
@@ -192,6 +204,21 @@ func merged(records []Record) []Record {
 	})
 }
 
+// undottedOwner finds a name without its final dot that would add to the name's proper records. In an export,
+// that is a slip which never had any effect, and a second SPF or DMARC record would void the first.
+func undottedOwner(records []Record) *lineError {
+	for _, r := range records {
+		if !r.undoubled {
+			continue
+		}
+		if i := slices.IndexFunc(records, func(o Record) bool { return !o.undoubled && o.Type() == r.Type() && o.Name() == r.Name() }); i >= 0 {
+			return &lineError{r.Line, fmt.Errorf("%s has no final dot, so a DNS host does not serve this beside the %s record on line %d; write `%[1]s.`, or remove the line",
+				r.Name(), dns.Type(r.Type()), records[i].Line)}
+		}
+	}
+	return nil
+}
+
 // undottedTarget finds a host of another domain that lacks its final dot, and so leads nowhere in this zone.
 func undottedTarget(records []Record, zone string) *lineError {
 	owners := map[string]bool{}
@@ -202,8 +229,8 @@ func undottedTarget(records []Record, zone string) *lineError {
 		written, inside := strings.CutSuffix(r.Target()+".", "."+zone)
 		_, underRealTLD := publicsuffix.PublicSuffix(written[strings.LastIndex(written, ".")+1:])
 		replaced := r.Type() == dns.TypeNS && r.Header().Name == zone
-		if inside && strings.Contains(written, ".") && underRealTLD && !owners[r.Target()] && !replaced {
-			return &lineError{r.Line, fmt.Errorf("%s has no final dot, so it means %s, which has no record; write `%[1]s.`", written, r.Target())}
+		if inside && !r.dottedTarget && strings.Contains(written, ".") && underRealTLD && !owners[r.Target()] && !replaced {
+			return &lineError{r.Line, fmt.Errorf("%s has no final dot, so it means %s, which has no record; write `%[1]s.`, or `%[2]s.` if you mean that", written, r.Target())}
 		}
 	}
 	return nil

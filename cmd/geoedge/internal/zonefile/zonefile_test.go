@@ -84,6 +84,20 @@ _imaps._tcp.@ SRV 0 1 993 mail
 	}
 }
 
+func TestARecordIsServedAsWritten(t *testing.T) {
+	for _, line := range []string{
+		`example.org. 300 IN HTTPS 1 . alpn="h3,h2" ipv4hint="192.0.2.1"`,
+		`_dns.example.org. 300 IN SVCB 1 dns.example.net. alpn="dot"`,
+		"example.org.example.org. 300 IN MX 10 mail.example.org.example.org.",
+		"example.org. 300 IN MX 10 mx.email.example.org.",
+		`example.org. 300 IN TXT "a \"b\" (c); d" "e"`,
+	} {
+		if records, err := read(t, line); err != nil || len(records) != 1 || strings.ReplaceAll(records[0].String(), "\t", " ") != line {
+			t.Errorf("%s: got %v, %v", line, records, err)
+		}
+	}
+}
+
 func TestAHostsOwnAddressesAreMarked(t *testing.T) {
 	records, err := read(t, "@ 300 IN ALIAS app.example.net.\n\nwww AWS ALIAS A d1.example.net. Z2FD false\nshop 600 IN A WebsiteBuilder Site\nmail A 192.0.2.1")
 	if err != nil || len(records) != 4 {
@@ -98,28 +112,32 @@ func TestAHostsOwnAddressesAreMarked(t *testing.T) {
 
 func TestABrokenLineIsNamed(t *testing.T) {
 	for line, want := range map[string]string{
-		"www A 192.0.2.300":                       "192.0.2.300",
-		"www A":                                   "no whole record",
-		"@ MX mail":                               "bad MX Pref",
-		"@ MX 10":                                 "MX",
-		"@ SRV 0 1":                               "SRV",
-		"www A 192.0.2.1 192.0.2.2":               "192.0.2.2",
-		"www URL https://example.net":             `"URL" is no standard type`,
-		"Records of example.org":                  `"of" is no standard type`,
-		" www A 192.0.2.1":                        "at the start of the line",
-		"@ TXT v=spf1 mx -all":                    `put "quotes"`,
-		"_dmarc TXT v=DMARC1;p=reject":            `put "quotes"`,
-		`@ TXT "v=spf1 mx`:                        "left open",
-		"@ TXT \u201cv=spf1\u201d":                "straight quotes",
-		"www\u00a0A 192.0.2.1":                    "plain spaces",
-		`@ TXT ( "a"`:                             "not closed",
-		`@ TXT "a" )`:                             "has no (",
-		"$INCLUDE other.zone":                     "only directives",
-		"$TTL 5x":                                 "only directives",
-		"@ MX 1 aspmx.example.com":                "write `aspmx.example.com.`",
-		"mail.exmaple.org. A 192.0.2.1":           "does not belong to the zone example.org",
-		"example.net SOA ns hostmaster 1 2 3 4 5": "does not belong to the zone example.org",
-		"@ SSHFP 1 1 xyz":                         "cannot be served",
+		"www A 192.0.2.300":                          "192.0.2.300",
+		"www A":                                      "no whole record",
+		"@ MX mail":                                  "bad MX Pref",
+		"@ MX 10":                                    "MX",
+		"@ SRV 0 1":                                  "SRV",
+		"www A 192.0.2.1 192.0.2.2":                  "192.0.2.2",
+		"www URL https://example.net":                `"URL" is no standard type`,
+		"Records of example.org":                     `"of" is no standard type`,
+		" www A 192.0.2.1":                           "at the start of the line",
+		"@ TXT v=spf1 mx -all":                       `put "quotes"`,
+		"_dmarc TXT v=DMARC1;p=reject":               `put "quotes"`,
+		`@ TXT ""v=spf1 mx -all""`:                   `put "quotes"`,
+		`_dmarc TXT ""v=DMARC1;p=reject""`:           `put "quotes"`,
+		`@ TXT "v=spf1 mx" include:example.net -all`: `put "quotes"`,
+		"last.example.org A 192.0.2.2":               "beside the A record on line 5",
+		`@ TXT "v=spf1 mx`:                           "left open",
+		"@ TXT \u201cv=spf1\u201d":                   "straight quotes",
+		"www\u00a0A 192.0.2.1":                       "plain spaces",
+		`@ TXT ( "a"`:                                "not closed",
+		`@ TXT "a" )`:                                "has no (",
+		"$INCLUDE other.zone":                        "only directives",
+		"$TTL 5x":                                    "only directives",
+		"@ MX 1 aspmx.example.com":                   "write `aspmx.example.com.`",
+		"mail.exmaple.org. A 192.0.2.1":              "does not belong to the zone example.org",
+		"example.net SOA ns hostmaster 1 2 3 4 5":    "does not belong to the zone example.org",
+		"@ SSHFP 1 1 xyz":                            "cannot be served",
 	} {
 		_, err := read(t, "; first\n@ SOA ns hostmaster (\n1 2 3 4 5 )\n"+line+"\nlast A 192.0.2.1\n")
 		if err == nil || !strings.Contains(err.Error(), "z:4: ") || !strings.Contains(err.Error(), want) {
