@@ -37,3 +37,12 @@ media_cache: |
 		t.Errorf("%d blocks begin, and %d end:\n%s", opened, closed, second)
 	}
 }
+
+func TestAFormerWebhookLeavesTheOutput(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const copied = "out/fra/etc/geoedge/keys/notify.url"
+	rendered(t, fleet+"notify: https://ntfy.example.org/topic\n")
+	wantText(t, tree(t, "out")[copied], "/topic")
+	rendered(t, fleet)
+	wantText(t, tree(t, "out")[copied], "!/topic")
+}

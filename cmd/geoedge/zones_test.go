@@ -82,17 +82,19 @@ func TestEachSiteIsProbedAndMeasuredByItself(t *testing.T) {
 
 func TestARecordThatWouldBreakIsRefused(t *testing.T) {
 	for lines, want := range map[string]string{
-		"@ MX 20 @":                              "MX record leads to example.org, whose addresses become those of the edges",
-		"@ MX 20 post\npost CNAME www":           "MX record leads to www.example.org",
-		"@ MX 20 post\n* CNAME @":                "MX record leads to example.org",
-		"_imaps._tcp SRV 0 1 993 @":              "SRV record leads to example.org",
-		"origin CNAME @":                         "the edges would ask themselves",
-		"shop ALIAS shop.example.net.":           "only your present DNS host",
-		"shop CNAME example.net.\nshop TXT \"\"": "it has one on line 13",
-		"media NS ns.example.net.":               "add `{name: media.example.org}` to zones",
-		"auth.acme A 192.0.2.9":                  "certificates need the name acme.example.org",
-		"ns1 A 192.0.2.9":                        "is the nameserver of fra",
-		"shop A 192.0.2":                         `bad A A: "192.0.2"`,
+		"@ MX 20 @":                                "MX record leads to example.org, whose addresses become those of the edges",
+		"@ MX 20 post\npost CNAME www":             "MX record leads to www.example.org",
+		"@ MX 20 post\n* CNAME @":                  "MX record leads to example.org",
+		"_imaps._tcp SRV 0 1 993 @":                "SRV record leads to example.org",
+		"origin CNAME @":                           "the edges would ask themselves",
+		"* CNAME @":                                "origin.example.org leads to example.org, so the edges would ask themselves",
+		`app A 192.0.2.9 ; AWS routing="FAILOVER"`: "only Route 53 can choose",
+		"shop ALIAS shop.example.net.":             "only your present DNS host",
+		"shop CNAME example.net.\nshop TXT \"\"":   "it has one on line 13",
+		"media NS ns.example.net.":                 "add `{name: media.example.org}` to zones",
+		"auth.acme A 192.0.2.9":                    "certificates need the name acme.example.org",
+		"ns1 A 192.0.2.9":                          "is the nameserver of fra",
+		"shop A 192.0.2":                           `bad A A: "192.0.2"`,
 	} {
 		inDomainFolder(t, exported+lines)
 		must(t, os.WriteFile("fleet.yaml", []byte(domainFleet), 0o644))
@@ -105,6 +107,13 @@ func TestARecordThatWouldBreakIsRefused(t *testing.T) {
 func TestARecordThatChangesItsMeaningIsNoted(t *testing.T) {
 	inDomainFolder(t, exported+"ftp CNAME @\n@ TXT \"v=spf1 a mx -all\"\nmail TXT \"v=spf1 a -all\"\n_h._tcp SRV 0 1 443 www\n")
 	wantText(t, rendered(t, domainFleet), "zone:12: ftp.example.org leads to the edges", "zone:13: the `a` of this SPF record", "!zone:14", "!zone:15")
+
+	inDomainFolder(t, exported+`news TXT "v=spf1 +a:WWW.example.org/24 -all"
+@ TXT "v=spf1 a:mail.example.org -all"
+app 1 CNAME tunnel.example.net. ; cf_tags=cf-proxied:true
+git 1 A 192.0.2.9 ; cf_tags=cf-proxied:false
+`)
+	wantText(t, rendered(t, domainFleet), "zone:12: the `a` of this SPF record", "!zone:13", "zone:14: app.example.org will no longer pass through Cloudflare", "!zone:15")
 }
 
 func TestAStoredKeyKeepsItsDSRecordWhenItsDomainMovesIn(t *testing.T) {

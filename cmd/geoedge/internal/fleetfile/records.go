@@ -1,6 +1,7 @@
 package fleetfile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -63,7 +64,7 @@ func (f *Fleet) readRecords(z *Zone) error {
 		if err := f.checkRecord(*z, r); err != nil {
 			return recordsError{fmt.Errorf("%s:%d: %w", z.File, r.Line, err)}
 		}
-		if note := f.changedMeaning(*z, r); note != "" {
+		if note := f.changedMeaning(r); note != "" {
 			z.Notes = append(z.Notes, fmt.Sprintf("%s:%d: %s.", z.File, r.Line, note))
 		}
 	}
@@ -118,6 +119,8 @@ func (f *Fleet) checkRecord(z Zone, r zonefile.Record) error {
 	switch {
 	case r.HostsOwn:
 		return fmt.Errorf("only your present DNS host can work out the addresses of %s; write A and AAAA records or a CNAME, or make it a site's name or alias", name)
+	case strings.Contains(r.Comment, "AWS routing="):
+		return fmt.Errorf("only Route 53 can choose among the records of %s; keep those that everyone should get, and remove their comments", name)
 	case inner.Name != z.Name:
 		return fmt.Errorf("%s lies in the zone %s; move the line to the records of that zone's entry in zones", name, inner.Name)
 	case Within(name, z.ACMEZone()):
@@ -144,28 +147,48 @@ func servedByEdges(r zonefile.Record) bool {
 func (f *Fleet) checkCNAME(z Zone, r zonefile.Record) error {
 	name := r.Name()
 	other := slices.IndexFunc(z.Records, func(o zonefile.Record) bool { return o.Name() == name && o.Line != r.Line })
-	switch site := f.LeadsToEdges(name); {
+	upstreams := f.Upstreams()
+	looping := slices.IndexFunc(upstreams, func(host string) bool {
+		return !slices.Contains(z.Steered, host) && z.cname(host).Line == r.Line && f.LeadsToEdges(host) != ""
+	})
+	switch {
 	case name == z.Name:
 		return fmt.Errorf("only your present DNS host can give %s itself a CNAME; write A and AAAA records, or make it a site's name or alias", name)
 	case other >= 0:
 		return fmt.Errorf("%s has a CNAME, so it can have no other record, but it has one on line %d; remove one of them", name, z.Records[other].Line)
-	case site != "" && slices.Contains(f.Upstreams(), name):
-		return fmt.Errorf("%s leads to %s, so the edges would ask themselves; give it the server's own A record", name, site)
+	case looping >= 0:
+		host := upstreams[looping]
+		return fmt.Errorf("%s leads to %s, so the edges would ask themselves; give it the server's own A record", host, f.LeadsToEdges(host))
 	}
 	return nil
 }
 
-// spfAddress is the term of an SPF policy that lets the addresses of its own name send mail.
-var spfAddress = regexp.MustCompile(`(?i)^v=spf1( .*)? \+?a([ /]|$)`)
+// spfAddress is the term of an SPF policy that lets the addresses of a name send mail, by default those of its own.
+var spfAddress = regexp.MustCompile(`^\+?a(?::([^/]+?)\.?)?(?:/.*)?$`)
 
-// changedMeaning says what a record will do differently once a site's name has the edges' addresses.
-func (f *Fleet) changedMeaning(z Zone, r zonefile.Record) string {
+// namesEdgesAsSenders reports whether a record is an SPF policy whose `a` will mean the edges.
+func (f *Fleet) namesEdgesAsSenders(r zonefile.Record) bool {
 	txt, isTXT := r.RR.(*dns.TXT)
-	if isTXT && slices.Contains(z.Steered, r.Name()) && spfAddress.MatchString(strings.Join(txt.Txt, "")) {
+	if !isTXT {
+		return false
+	}
+	terms, isSPF := strings.CutPrefix(strings.ToLower(strings.Join(txt.Txt, "")), "v=spf1 ")
+	return isSPF && slices.ContainsFunc(strings.Fields(terms), func(term string) bool {
+		match := spfAddress.FindStringSubmatch(term)
+		return match != nil && f.LeadsToEdges(cmp.Or(match[1], r.Name())) != ""
+	})
+}
+
+// changedMeaning says what a record will do differently once the fleet serves it.
+func (f *Fleet) changedMeaning(r zonefile.Record) string {
+	if f.namesEdgesAsSenders(r) {
 		return "the `a` of this SPF record will mean the edges. If your former web server sends mail, write ip4: and its address in its place"
 	}
 	if site := f.LeadsToEdges(r.Target()); site != "" && r.Type() == dns.TypeCNAME {
 		return fmt.Sprintf("%s leads to the edges, which serve only the sites' own names. Make it an alias of %s, or give it an A record", r.Name(), f.SiteOf(site).Name)
+	}
+	if strings.Contains(r.Comment, "cf-proxied:true") {
+		return r.Name() + " will no longer pass through Cloudflare, so its server must answer viewers itself, with a public certificate. Or make it a site"
 	}
 	return ""
 }
@@ -181,22 +204,22 @@ func (f *Fleet) LeadsToEdges(host string) string {
 		if z.Name == "" || f.nameserver(host).ID != "" {
 			break
 		}
-		host = z.cname(host)
+		host = z.cname(host).Target()
 	}
 	return ""
 }
 
-// cname returns the target of a name's CNAME, its own or a wildcard's, or "".
-func (z Zone) cname(name string) string {
+// cname returns a name's CNAME, its own or a wildcard's, or the zero value.
+func (z Zone) cname(name string) zonefile.Record {
 	owner := name
 	for above := name; z.Holds(above) && !z.Has(above); {
 		_, above, _ = strings.Cut(above, ".")
 		owner = "*." + above
 	}
 	if i := slices.IndexFunc(z.Records, func(r zonefile.Record) bool { return r.Name() == owner && r.Type() == dns.TypeCNAME }); i >= 0 {
-		return z.Records[i].Target()
+		return z.Records[i]
 	}
-	return ""
+	return zonefile.Record{}
 }
 
 // Has reports whether a name, or one below it, is a site's or has a record.

@@ -41,6 +41,12 @@ func (s Site) Names() []string { return append([]string{s.Name}, s.Aliases...) }
 // Root is where an edge has a folder site: a symbolic link, so that it can be switched at once.
 func (s Site) Root() string { return "/srv/geoedge/" + s.Name + "/current" }
 
+// HealthFile is what an edge must have of a folder site to be healthy.
+func (s Site) HealthFile() string {
+	path, _ := url.PathUnescape(s.HealthObject) // It has been checked.
+	return s.Root() + path
+}
+
 // IsBucket reports whether the site serves a bucket's objects.
 func (s Site) IsBucket() bool { return len(s.Origins) > 0 && !s.WebSite }
 
@@ -117,9 +123,12 @@ func (f *Fleet) checkSite(s Site) error {
 		return fmt.Errorf("%s needs exactly one of origin (a bucket's URL), folder (of files) and proxy (an application's URL)", s.Name)
 	case len(s.Cache) > 0 && s.Proxy == "":
 		return fmt.Errorf("%s has cache, which lists paths of a proxy; an origin is cached whole, and a folder needs no cache", s.Name)
+	case s.Folder != "" && (strings.ContainsFunc(s.HealthFile(), isSyntax) || notAnObject.MatchString(s.HealthFile())):
+		return fmt.Errorf("the health_object of %s, %+q, is not a plain file's path within its folder, such as /index.html", s.Name, s.HealthObject)
 	}
 	for _, upstream := range append([]string{s.Proxy}, s.Origins...) {
-		if name := hostOf(upstream); f.fetches(name) {
+		// A proxy sends its own Host, so it comes back to itself even by a folder's name.
+		if name := hostOf(upstream); f.fetches(name) || s.Proxy != "" && slices.Contains(f.Names(), name) {
 			return fmt.Errorf("%s would be fetched from %s, so the edges would ask themselves; give the bucket's or the server's own URL", s.Name, name)
 		}
 	}

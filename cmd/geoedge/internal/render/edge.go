@@ -94,8 +94,7 @@ func (s siteView) kindOptions() []string {
 	health := option("health_object", s.HealthObject)
 	switch {
 	case s.Folder != "":
-		path, _ := url.PathUnescape(s.HealthObject) // It has been checked.
-		return []string{"namespace " + s.Name, `health_file "` + s.Root() + path + `"`}
+		return []string{"namespace " + s.Name, `health_file "` + s.HealthFile() + `"`}
 	case s.Proxy != "":
 		// One server may have several applications, which only the Host tells apart.
 		options := append(health, "site", "namespace "+s.Name, "origin_host "+s.Name)

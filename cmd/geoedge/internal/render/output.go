@@ -14,7 +14,8 @@ import (
 
 // ownPatterns matches all that any run may have written for a server. Other files are left alone.
 var ownPatterns = []string{
-	etc + "*.zone", keys + "*.key", keys + "*.private", keys + "acme.tsig", keys + "report.secret", caddyEnv, sysctlFile, caddyfile, corefile,
+	etc + "*.zone", keys + "*.key", keys + "*.private", keys + "acme.tsig", keys + "report.secret", keys + "notify.url",
+	caddyEnv, sysctlFile, caddyfile, corefile,
 }
 
 // Wrote reports whether a configuration or a zone is one that Files gave.
