@@ -49,7 +49,7 @@ servers:
   - {id: sao, at: Sao Paulo, addresses: [198.18.0.1]}
 geoedge: |
   ttl 2s 1s
-  health_interval 1s
+  health_interval 3s
   health_passes 1
 `
 
@@ -193,10 +193,15 @@ func TestABloggerTakesOverASignedDomain(t *testing.T) {
 	o.publishFolder(domain, "index.html", blogPage)
 
 	// What would break is named, and is put right at the former host.
-	o.waitForFault(t, "", "records: your present DNS host has `_dmarc.example.net TXT \"v=DMARC1; p=reject\"`, which the move would lose")
-	o.waitForFault(t, "", `caa: the CAA records of example.net \(0 issue "other-ca.example.com"\) forbid ca.example.net`)
-	if printed, _ := o.run("geoedge check"); !strings.Contains(printed, "net has a DS record of the present DNS host") {
-		t.Errorf("the first check printed:\n%s", printed)
+	printed, _ := o.run("geoedge check")
+	for _, want := range []string{
+		"fault: your present DNS host has `_dmarc.example.net TXT \"v=DMARC1; p=reject\"`, which the move would lose",
+		`fault: the CAA records of example.net (0 issue "other-ca.example.com") forbid ca.example.net`,
+		"advice: net has a DS record of the present DNS host",
+	} {
+		if !strings.Contains(printed, want) {
+			t.Errorf("want %q, but the first check printed:\n%s", want, printed)
+		}
 	}
 	former.change("", append(o.waitForStep(t, domain, "get their certificates first"), `@ CAA 0 issue "ca.example.net"`)...)
 	o.waitForFault(t, "", "certificate: .* has no certificate")
@@ -222,8 +227,8 @@ func TestABloggerTakesOverASignedDomain(t *testing.T) {
 		return mail && blog
 	})
 	stopVisiting()
-	if t.Logf("%d rounds of visits", visitor.rounds); len(visitor.failures) > 0 {
-		t.Errorf("%d failures:\n%s", len(visitor.failures), strings.Join(visitor.failures, "\n"))
+	if visitor.rounds == 0 || len(visitor.failures) > 0 {
+		t.Errorf("%d failures in %d rounds:\n%s", len(visitor.failures), visitor.rounds, strings.Join(visitor.failures, "\n"))
 	}
 
 	t.Run("sites fail by themselves", func(t *testing.T) { sitesFailByThemselves(t, o) })
@@ -299,9 +304,15 @@ func TestEachOfSeveralZonesGetsItsOwnSteps(t *testing.T) {
 			t.Errorf("%s is not validated: %v", host, err)
 		}
 	}
-	// The resolver concludes from one denial which other types a name lacks.
-	_, _, denied := resolve("lists.mail.net", dns.TypeA)
-	if _, validated, err := resolve("lists.mail.net", dns.TypeMX); denied == nil || !validated {
-		t.Errorf("in a zone without a site, A gave %v, and then MX %v", denied, err)
+	// A resolver may conclude from one denial which other types a name lacks (RFC 8198).
+	query := rig.Question("lists.mail.net", dns.TypeA, "")
+	query.IsEdns0().SetDo()
+	denial, err := rig.Exchange("192.0.2.1:53", query)
+	rig.Check(t, err)
+	if !slices.ContainsFunc(denial.Ns, func(rr dns.RR) bool {
+		nsec, ok := rr.(*dns.NSEC)
+		return ok && slices.Contains(nsec.TypeBitMap, dns.TypeMX)
+	}) {
+		t.Errorf("in a zone without a site, a denial hides the name's MX record:\n%v", denial)
 	}
 }

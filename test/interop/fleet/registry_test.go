@@ -96,7 +96,6 @@ func (o *operator) restartEdges() {
 func (o *operator) publishFolder(site, file, content string) {
 	for _, server := range o.servers {
 		server.write("/srv/geoedge/"+site+"/current/"+file, content)
-		rig.MustRun(o.t, server.shell("chmod -R a+rX "+server.path("/srv")))
 		server.Mount(server.path("/srv"), "/srv")
 	}
 }

@@ -21,7 +21,7 @@ const letsEncrypt = "letsencrypt.org"
 
 // checkCAA finds a record that keeps the CA from issuing, now or once the zone's own records are served.
 func (z *zoneCheck) checkCAA() {
-	if z.Fleet == nil { // A name alone does not tell the CA.
+	if z.Fleet == nil || z.parent.err != nil { // A name alone does not tell the CA, and without a resolver each lookup would wait.
 		return
 	}
 	identities := sync.OnceValues(func() ([]string, error) { return caIdentities(z.Fleet.ACMECA) })
