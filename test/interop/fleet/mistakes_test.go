@@ -166,7 +166,7 @@ var mistakes = []struct {
 	{"the TSIG key has no rights", onServer("ash", "Corefile", ` edges\.acme`, " other.acme"), `tsig: ns2.* refuses an update`, ""},
 	{"swapped coordinates", inFleetFile("39.02, -77.47", "-77.47, 39.02", true), "position: ash's position .* km from where the database puts 198.51.100.1", same},
 	{"an edge is stopped", stopped("sin", caddy), "edge: sin at 203.0.113.1 is down", same},
-	{"one address is down", onServer("fra", "Caddyfile", ` 2001:db8:1::1\n`, "\n"), "edge: fra at 2001:db8:1::1 is down", same},
+	{"one address is down", onServer("fra", "Caddyfile", ` systemd/2001:db8:1::1\n`, "\n"), "edge: fra at 2001:db8:1::1 is down", same},
 	{"no certificate", onServer("sin", "Caddyfile", `(?m)^media`, "other"), "certificate: sin at 203.0.113.1 has no certificate", same},
 	{"another name's certificate", withCertificate("other.example.org", 60), "certificate: sin .* has a wrong certificate: .*other.example.org", same},
 	{"an expired certificate", withCertificate(name, -1), "certificate: sin .* has a wrong certificate: .*expired", same},
