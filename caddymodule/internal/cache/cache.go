@@ -49,6 +49,10 @@ type Namespace struct {
 	serverErrors atomic.Int64 // 5xx to viewers
 	outcomes     outcomes
 
+	// translates says that a site's private page has depended on Accept-Language. Its other
+	// pages then get that header at once, since asking twice would spend a link that works once.
+	translates atomic.Bool
+
 	mu        sync.Mutex // guards these three, and each flight's waiters
 	flights   map[store.Key]*flight
 	negatives negatives

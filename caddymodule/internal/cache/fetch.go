@@ -80,11 +80,19 @@ func (f *fetcher) fetchForVisitor(ctx context.Context, r httpcache.Range, held o
 		if maps.EqualFunc(before, f.Request.Sent.Header(), slices.Equal) {
 			break
 		}
+		if httpcache.Translated(reply.Header) && f.isPersonal(reply) {
+			f.ns.translates.Store(true)
+		}
 		reply.Close()
 		f.learnt, held.Want = true, origin.AnyVersion
 		reply = f.Fetch(ctx, r, held)
 	}
 	return reply
+}
+
+func (f *fetcher) isPersonal(reply *origin.Reply) bool {
+	meta := f.describe(reply)
+	return !f.config.Storable(meta.Header) || f.config.ForOneVisitor(copyOf(meta))
 }
 
 // describe turns a reply with content into what the store and the client are told.

@@ -56,7 +56,11 @@ func (f *fetcher) lookup(get func(store.Key) *store.Object) (place, *store.Objec
 		object.Release()
 		object = nil
 	}
-	err := f.tell(at.vary)
+	vary := at.vary
+	if vary == "" && f.ns.translates.Load() && httpcache.IsPagePath(f.Key.Path) {
+		vary = "Accept-Language"
+	}
+	err := f.tell(vary)
 	if err == nil && at.generation != "" {
 		at.key = variantKey(f.Key, at.generation, f.variant(at.vary))
 		object = get(at.key)

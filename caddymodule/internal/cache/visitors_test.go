@@ -473,3 +473,18 @@ func TestVaryIsHeededInTheAnswerToARepeatedRequest(t *testing.T) {
 		e.get("/", "Accept-Language", "sv").is(200, "MISS", []byte("sv"))
 	})
 }
+
+func TestATranslatedSitesOneTimeLinkIsAskedForOnce(t *testing.T) {
+	onSite(t, func(e *edge, s *webSite) {
+		s.answer(200, "Cache-Control", "private", "Vary", "Accept-Language, Cookie")
+		e.get("/sign-up", "Accept-Language", "sv")
+		asked := len(s.asked)
+		e.get("/confirm/1234", "Accept-Language", "fi")
+		if len(s.asked) != asked+1 || s.asked[asked].Header.Get("Accept-Language") != "fi" {
+			t.Errorf("the link was asked for %d times, first with %v", len(s.asked)-asked, s.asked[asked].Header)
+		}
+		body := s.answer(200, "Content-Type", "text/css")
+		e.get("/site.css", "Accept-Language", "sv").is(200, "MISS", body)
+		e.get("/site.css", "Accept-Language", "fi").is(200, "HIT", body)
+	})
+}

@@ -121,6 +121,11 @@ func ActsOn(reply http.Header) string {
 	return vary
 }
 
+// Translated reports whether a reply depends on the visitor's language.
+func Translated(reply http.Header) bool {
+	return listHas(strings.Join(reply["Vary"], ","), "Accept-Language")
+}
+
 // sentValue gives lists that mean the same one spelling, which is that of browsers.
 func sentValue(name string, values []string) string {
 	if name != "Accept" && name != "Accept-Language" {
@@ -192,6 +197,9 @@ var (
 	mediaExtensions = strings.Fields(".jpg .jpeg .png .gif .webp .avif .jxl .heic .mp4 .m4v .m4s .mov .mkv .webm " +
 		".mp3 .m4a .ogg .opus .flac .woff .woff2 .zip .gz .xz .zst .iso")
 )
+
+// IsPagePath reports whether a path is not named like a file.
+func IsPagePath(keyPath string) bool { return kindOf(keyPath) == pagePath }
 
 func kindOf(keyPath string) pathKind {
 	switch extension := strings.ToLower(path.Ext(keyPath)); {
