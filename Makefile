@@ -6,7 +6,7 @@ export PATH := $(CURDIR)/.work/conda/bin:$(PATH)
 # sources lists what goes into a binary from one folder, embedded files included.
 sources = $(shell find $(1) internal -type f ! -name '*_test.go' ! -name '*.md' ! -path '*/testdata/*') go.mod go.sum build/common.sh
 
-.PHONY: build demo test interop machines soak fuzz bench dist lint dbip data clean
+.PHONY: build demo test test32 interop machines soak fuzz bench dist lint dbip data clean
 .DELETE_ON_ERROR:
 
 build: bin/geoedge bin/coredns bin/caddy
@@ -39,6 +39,9 @@ demo: build
 test: build
 	CGO_ENABLED=1 go test -race ./...
 	go -C test test -count=1 -timeout 20m ./e2e/... ./bench
+
+test32:
+	GOARCH=386 go test $(addprefix ./caddymodule/internal/,cache httpcache origin store)
 
 interop: build
 	go -C test test -count=1 -timeout 20m ./interop/...
