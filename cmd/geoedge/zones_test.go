@@ -133,3 +133,11 @@ func TestAStoredKeyKeepsItsDSRecordWhenItsDomainMovesIn(t *testing.T) {
 		t.Errorf("%d files of secrets/ changed", len(before))
 	}
 }
+
+func TestAKeyThatIsNotUsedIsNamed(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const note = "Kmedia.example.org.+…, is not used"
+	wantText(t, rendered(t, fleet), "!"+note)
+	must(t, os.WriteFile("secrets/Kmedia.example.org.+013+12345.key", nil, 0o600))
+	wantText(t, rendered(t, fleet), note, "No server's files changed")
+}

@@ -101,6 +101,10 @@ func (f *Fleet) checkZones() error {
 	}
 	for i, z := range f.Zones {
 		f.Zones[i].Steered = slices.DeleteFunc(f.Names(), func(name string) bool { return f.ZoneOf(name).Name != z.Name })
+		if secrets.HasOutrankedKey(secrets.FolderIn(f.dir), z.Name) {
+			f.Zones[i].Notes = append(f.Zones[i].Notes, fmt.Sprintf("secrets/%s.key signs that zone, so the key under BIND's name, K%[1]s.+…, is not used. "+
+				"Keep only the pair that the parent's DS record names.", z.Name))
+		}
 	}
 	for i := range f.Zones {
 		if err := f.readRecords(&f.Zones[i]); err != nil {

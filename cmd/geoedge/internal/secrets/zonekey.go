@@ -29,22 +29,35 @@ func (k ZoneKey) DS() *dns.DS { return k.Record.ToDS(dns.SHA256) }
 // HasKey reports whether a folder has either file of a zone's key.
 func HasKey(folder, zone string) bool { return len(keyFiles(folder, zone)) > 0 }
 
+// HasOutrankedKey reports whether a folder has a zone's key under BIND's name, but uses another.
+func HasOutrankedKey(folder, zone string) bool {
+	own, bind := findKeys(folder, zone)
+	return len(own) > 0 && len(bind) > 0
+}
+
 // keyFiles returns the paths of a zone's keys, without their suffixes. A key that is named after the
 // zone alone outranks those under BIND's names, Kexample.org.+013+12345.
 func keyFiles(folder, zone string) []string {
+	own, bind := findKeys(folder, zone)
+	if len(own) > 0 {
+		return own
+	}
+	return bind
+}
+
+func findKeys(folder, zone string) (own, bind []string) {
 	entries, _ := os.ReadDir(folder) // Whoever goes on to read or write there meets the cause.
-	var bind []string
 	for _, entry := range entries {
 		suffix := filepath.Ext(entry.Name())
 		switch base := strings.TrimSuffix(entry.Name(), suffix); {
 		case suffix != publicSuffix && suffix != privateSuffix:
 		case base == zone:
-			return []string{filepath.Join(folder, base)}
+			own = []string{filepath.Join(folder, base)}
 		case strings.HasPrefix(strings.ToLower(base), "k"+zone+".+"):
 			bind = append(bind, filepath.Join(folder, base))
 		}
 	}
-	return slices.Compact(bind)
+	return own, slices.Compact(bind)
 }
 
 // DSData returns the values of the DS record: key tag, algorithm, digest type and digest.
