@@ -155,7 +155,7 @@ func (f *Findings) tcp(e Edge) {
 	if e.Report.TCP.SlowStartAfterIdle {
 		harm = "pauses and a few lost packets slow"
 	}
-	f.Advise(TCP, e.ID, "Run `sysctl -p /etc/sysctl.d/60-geoedge.conf` there; render writes that file, and docs/performance.md has its lines",
+	f.Advise(TCP, e.ID, "Run `sysctl -p /etc/sysctl.d/60-geoedge.conf` there; render writes that file, and docs/by-hand.md has the steps",
 		"%s sends with %s, not BBR: %s its downloads", e.ID, excerpt(name), harm)
 }
 

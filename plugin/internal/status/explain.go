@@ -12,7 +12,7 @@ import (
 	"github.com/geoedge/geoedge/plugin/internal/steer"
 )
 
-// explanation is the reply to /api/v1/explain. Its fields are a promise; docs/status.md lists them.
+// explanation is the reply to /api/v1/explain. Its fields are a promise; docs/api.md lists them.
 type explanation struct {
 	Client      client           `json:"client"`
 	Route       *route           `json:"route,omitzero"`

@@ -14,7 +14,7 @@ import (
 	"github.com/geoedge/geoedge/plugin/internal/steer"
 )
 
-// measurements is the reply to /api/v1/measurements. Its fields are a promise; docs/measuring.md lists them.
+// measurements is the reply to /api/v1/measurements. Its fields are a promise; docs/api.md lists them.
 type measurements struct {
 	Mode      string            `json:"mode"`
 	Answers   int               `json:"answers"`

@@ -27,7 +27,7 @@ type Block struct {
 	Process  func() overview.Process // the same for all blocks
 }
 
-// report is the reply to /api/v1/status. Its fields are a promise; docs/status.md lists them.
+// report is the reply to /api/v1/status. Its fields are a promise; docs/api.md lists them.
 type report struct {
 	Time         time.Time          `json:"time"`
 	Started      time.Time          `json:"started"`

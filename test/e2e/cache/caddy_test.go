@@ -80,7 +80,7 @@ func TestLocalFilesAndProxiedPathsComeFirst(t *testing.T) {
 // The Caddyfile is the reference's own.
 func TestStaticSiteExample(t *testing.T) {
 	t.Parallel()
-	_, example, _ := strings.Cut(rig.ReadFile(t, filepath.Join(rig.Root(t), "caddymodule", "README.md")), "### A static site")
+	_, example, _ := strings.Cut(rig.ReadFile(t, filepath.Join(rig.Root(t), "docs", "recipes.md")), "## A site's assets")
 	_, example, _ = strings.Cut(example, "```caddyfile\n")
 	example, _, _ = strings.Cut(example, "```")
 	s, home := newSite(t, ""), rig.Addr("127.0.0.1", rig.Port(t))

@@ -20,7 +20,7 @@ func (f *fleet) withSecrets(e *edge, secrets string) {
 	e.client.CloseIdleConnections()
 }
 
-// TestChangingTheSecret follows docs/edges.md.
+// TestChangingTheSecret follows docs/by-hand.md.
 func TestChangingTheSecret(t *testing.T) {
 	t.Parallel()
 	f := startFleet(t, withShield)

@@ -24,7 +24,7 @@ const (
 	twoEdges  = "edge par 48.88 2.22 127.0.0.2\nedge ash 39.02 -77.47 127.0.0.3\n"
 )
 
-// report is /api/v1/status as docs/status.md describes it.
+// report is /api/v1/status as docs/api.md describes it.
 type report struct {
 	Blocks []struct {
 		Names      []string `json:"names"`

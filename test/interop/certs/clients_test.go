@@ -41,7 +41,7 @@ func TestLegoGetsANameAndItsWildcard(t *testing.T) {
 			dir := t.TempDir()
 
 			// Without --dns.disable-cp, lego would look for the name servers on port 53.
-			script := rig.Localize(t, recipe.Blocks(t, "certificates.md", "Other clients", "sh")[0],
+			script := rig.Localize(t, recipe.Blocks(t, "by-hand.md", "Other clients", "sh")[0],
 				"192.0.2.53:53", server.Addr(),
 				"lego ", fmt.Sprintf("lego --server %s --dns.resolvers %s --dns.disable-cp ", ca.Directory, resolver.Addr()))
 			recipe.Shell(t, dir, script, "TSIG_SECRET="+recipe.Secret, "LEGO_CA_CERTIFICATES="+ca.APIRoot,
@@ -135,7 +135,7 @@ func TestTheManualsNsupdateClearsSpentChallenges(t *testing.T) {
 	rig.Program(t, "nsupdate", "apt-get install bind9-dnsutils")
 	server := recipe.WithACMEZone(t).Start()
 	recipe.Publish(t, server, recipe.ACMEZone, recipe.Target, "spent")
-	script := rig.Localize(t, recipe.Blocks(t, "certificates.md", "Other clients", "sh")[1],
+	script := rig.Localize(t, recipe.Blocks(t, "by-hand.md", "Other clients", "sh")[1],
 		"192.0.2.53 53", fmt.Sprint(server.IP, " ", server.Port))
 	recipe.Shell(t, server.Dir, script)
 	if values := recipe.Values(server, recipe.Target); len(values) != 0 {

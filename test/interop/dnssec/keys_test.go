@@ -34,7 +34,7 @@ func followManual(t *testing.T, zones *recipe.Zones, page, heading string) {
 
 func TestTheManualsCommandsMakeBothZonesValidate(t *testing.T) {
 	t.Parallel()
-	const page, heading = "certificates.md", "1. Name servers"
+	const page, heading = "by-hand.md", "1. Name servers"
 	zones := recipe.FromText(t, recipe.File(t, "corefile.example"), recipe.Blocks(t, page, heading, "zone")...)
 	followManual(t, zones, page, heading)
 	secret := regexp.MustCompile(`secret "(\S{44})";`).FindStringSubmatch(zones.Files[recipe.KeyFile])

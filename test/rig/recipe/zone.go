@@ -41,7 +41,7 @@ type Zones struct {
 // WithACMEZone is corefile.example with the zone files of the manual, and new keys.
 func WithACMEZone(t *testing.T) *Zones {
 	t.Helper()
-	z := FromText(t, File(t, "corefile.example"), Blocks(t, "certificates.md", "1. Name servers", "zone")...)
+	z := FromText(t, File(t, "corefile.example"), Blocks(t, "by-hand.md", "1. Name servers", "zone")...)
 	z.Files[Name+".zone"] += z.AddKey(ACMEZone, ACMEZone).DS() + "\n"
 	return z
 }

@@ -45,7 +45,7 @@ func TestCrowdsDoNoHarm(t *testing.T) {
 }
 
 // Each edge gives the attacker tags of its own, so seven suffer more than three. The first days are
-// the worst, since no true samples oppose the false ones. docs/measuring.md gives these bounds.
+// the worst, since no true samples oppose the false ones. docs/performance.md gives these bounds.
 func TestAHostileNetworksHarmIsBounded(t *testing.T) {
 	for _, bound := range []struct {
 		edges                     int
