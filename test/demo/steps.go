@@ -81,7 +81,7 @@ func showPurge(c *cdn) {
 	first := c.edges[0]
 	purge, err := rig.Fetch(rig.Client(c.t, first.IP, c.ca.Roots), "PURGE", c.url(doomed.key), "Authorization", c.secret)
 	rig.Check(c.t, err)
-	say("PURGE /%-20s at %s → %d %s", doomed.key, first.id, purge.Status, bytes.TrimSpace(purge.Body))
+	say("PURGE /%-20s at %s → %d %s", doomed.key, first.id, purge.Status, bytes.ReplaceAll(bytes.TrimSpace(purge.Body), []byte("\n"), []byte(", ")))
 	for _, e := range c.edges {
 		if purge.Status != http.StatusOK || get(c, e, doomed).Status != http.StatusNotFound {
 			c.t.Fatalf("wanted 200 for the purge, and then 404 from every edge")
