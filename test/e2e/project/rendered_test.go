@@ -31,4 +31,5 @@ func TestRenderedCaddyfilesLoad(t *testing.T) {
 	_, readme, _ := strings.Cut(recipe.File(t, "README.md"), "```yaml\n")
 	readme, _, _ = strings.Cut(readme, "```")
 	t.Run("the README's", func(t *testing.T) { loads(t, readme) })
+	t.Run("the tutorial's", func(t *testing.T) { loads(t, recipe.Blocks(t, "tutorial.md", "3. Describe your CDN", "yaml")[0]) })
 }

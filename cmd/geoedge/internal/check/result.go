@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -58,7 +59,7 @@ func (r Result) String() string {
 		}
 	}
 	for _, s := range r.Steps {
-		fmt.Fprintf(&text, "%s: %s.\n\nNext step for %s: %s.\n\n", diagnose.Fault, printable(s.problem), s.Zone, printable(s.Todo))
+		fmt.Fprintf(&text, "unfinished: %s.\n\nNext step for %s: %s.\n\n", printable(s.problem), s.Zone, printable(s.Todo))
 		for _, record := range s.Records {
 			fmt.Fprintf(&text, "    %s\n", printable(record))
 		}
@@ -66,14 +67,27 @@ func (r Result) String() string {
 			text.WriteString("\n")
 		}
 	}
-	verdict := "no faults"
-	if faults := r.Findings.Faults(); faults == 1 {
-		verdict = "1 fault"
-	} else if faults > 1 {
-		verdict = fmt.Sprint(faults, " faults")
-	}
-	fmt.Fprintf(&text, "%s: %s. Name servers: %s. Edges: %s.\n", listed(r.Sites), verdict, listed(r.Nameservers), listed(r.Edges))
+	fmt.Fprintf(&text, "%s: %s. Name servers: %s. Edges: %s.\n", listed(r.Sites), r.verdict(), listed(r.Nameservers), listed(r.Edges))
 	return text.String()
+}
+
+// verdict counts steps apart from faults, since a first deployment that went well ends with one.
+func (r Result) verdict() string {
+	var parts []string
+	if r.Broken() {
+		parts = append(parts, counted(r.Findings.Faults()-len(r.Steps), "fault"))
+	}
+	if len(r.Steps) > 0 {
+		parts = append(parts, counted(len(r.Steps), "step")+" to take")
+	}
+	return cmp.Or(strings.Join(parts, " and "), "no faults")
+}
+
+func counted(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 func listed(names []string) string {

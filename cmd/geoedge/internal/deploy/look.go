@@ -88,7 +88,7 @@ func (r *run) inspect(m *machine) error {
 		if tool != "curl" {
 			fault("it lacks the program %s; install that", tool)
 		} else if coredns.on(m.Server) && !m.runs(coredns) {
-			r.say("  %s has no curl, so it steers by the built-in database until you install that.", m.ID)
+			r.say("  %s has no curl. Install that, so that it can fetch newer location databases than the built-in one.", m.ID)
 		}
 	}
 	if l.lead.Abs() > clockTolerance {

@@ -37,6 +37,7 @@ servers:
     at: Frankfurt                # a city, "Portland, US", or "50.11, 8.68"
     addresses: [192.0.2.1]       # with IPv6: [192.0.2.1, "2001:db8:1::1"]
     nameserver: ns1.example.org  # it also answers DNS; with `edge: false`, only that
+    # ssh: debian@192.0.2.1      # the login, if it is not root; it needs sudo without a password
     # shield: true               # the others fetch through it; for the edge beside the bucket
     # max_size: 30GB             # disk for the cache; 10GiB if left out
     # traffic_limit: 2TB         # a month; past it, viewers go to the other edges; "2TB stop" also refuses them
