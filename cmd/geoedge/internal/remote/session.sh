@@ -26,6 +26,17 @@ nearest() {
 	if [ -d "$1" ]; then echo "$1"; else nearest "$(dirname "$1")"; fi
 }
 
+# digest prints a program's SHA-256. It reads the program again only if that has been touched.
+digest() {
+	stamp=$(stat -L -c '%i %s %z' "/usr/local/bin/$1") known='' sum=''
+	[ ! -e "$lock.$1" ] || { read -r known && read -r sum; } <"$lock.$1" || :
+	if [ "$known" != "$stamp" ] || [ -z "$sum" ]; then
+		sum=$(sha256sum <"/usr/local/bin/$1")
+		printf '%s\n' "$stamp" "$sum" >"$lock.$1"
+	fi
+	echo "$sum"
+}
+
 do_clock() { date +%s; }
 
 do_survey() {
@@ -40,7 +51,7 @@ do_survey() {
 	for unit in geoedge-caddy geoedge-coredns; do
 		echo "unit $unit $(id -u $unit 2>/dev/null || echo none)" \
 			"$(systemctl show -p ActiveState -p UnitFileState -p NFileDescriptorStore $unit 2>/dev/null | tr '\n' ' ')"
-		[ ! -f /usr/local/bin/$unit ] || echo "program $unit $(sha256sum </usr/local/bin/$unit)"
+		[ ! -f /usr/local/bin/$unit ] || echo "program $unit $(digest $unit)"
 	done
 	for site in /srv/geoedge/*/current; do
 		[ ! -d "$site" ] || echo "folder $site"
