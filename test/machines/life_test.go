@@ -21,7 +21,7 @@ const (
 	blog  = "blog.example.org"
 )
 
-// The probes are patient, since an emulated processor may take seconds for a handshake.
+// The probes are few and patient, since an emulated processor may take seconds for a handshake.
 const fleetFile = `acme_ca: https://ca.example.org/dir
 sites:
   - name: media.example.org
@@ -32,6 +32,7 @@ sites:
 geoedge: |
   ttl 10s 5s
   health_timeout 10s
+  health_interval 30s
 servers:
   - {id: fra, at: Frankfurt, addresses: [192.0.2.1], nameserver: ns1.example.org}
   - {id: ash, at: "39.02, -77.47", addresses: [198.51.100.1], nameserver: ns2.example.org, ssh: admin@198.51.100.1}
@@ -213,7 +214,7 @@ func (l *life) brokenLines(t *testing.T) {
 	file, before := rig.ReadFile(t, l.file("fleet.yaml")), l.fra.contents(t)
 	l.edit(t, "replicate", "replicat")
 	l.edit(t, "  ttl 10s 5s\n", "  ttl 10s 5s\n  route country IN to sing\n")
-	l.run(t, "deploy", 1, "no server was changed", "fra: .*`replicat` on line 13 of", "ash: .*`route country IN to sing` on line 10 of")
+	l.run(t, "deploy", 1, "no server was changed", "fra: .*`replicat` on line 14 of", "ash: .*`route country IN to sing` on line 10 of")
 	if l.fra.contents(t) != before {
 		t.Error("files were changed")
 	}

@@ -38,7 +38,7 @@ var kernelOptions = sync.OnceValue(func() string {
 	time.Sleep(time.Second)
 	kilohertz := float64(ticks()-first) / time.Since(began).Seconds() / 1000
 	return fmt.Sprintf("root=/dev/nvme0n1 rootwait rw console=ttyS0 quiet mitigations=off nosoftlockup cryptomgr.notests norandmaps "+
-		"tsc_early_khz=%.0f tsc=reliable nolapic_timer no_timer_check", kilohertz)
+		"tsc_early_khz=%.0f tsc=reliable transparent_hugepage=never nolapic_timer no_timer_check", kilohertz)
 })
 
 var machines atomic.Int32

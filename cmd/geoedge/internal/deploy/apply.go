@@ -27,9 +27,6 @@ const (
 	stageAbandoned = "abandoned" // by a reboot
 )
 
-// probesNotice is how long name servers take to drop an edge that drains, by default.
-const probesNotice = 12 * time.Second
-
 // apply makes one change. The server undoes it unless it is told that all is well.
 func (r *run) apply(c *change) error {
 	m := c.machine
@@ -132,7 +129,7 @@ func (r *run) drainTimes(c *change, before map[string]standing) (least, most tim
 	if c.service != caddy || c.action != restart {
 		return 0, 0
 	}
-	most = min(r.answersLast()+probesNotice, longestWait)
+	most = min(r.answersLast()+r.probesNotice(), longestWait)
 	hasViewers := false
 	for _, s := range before {
 		hasViewers = hasViewers || s.trusted

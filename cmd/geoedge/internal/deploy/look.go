@@ -27,6 +27,7 @@ var tryScript string
 const (
 	clockTolerance = 30 * time.Second // as in the check
 	spareSpace     = 16 << 20
+	statusTimeout  = 124 // of timeout(1)
 )
 
 // look finds all that can be found before the first change. It leaves the new programs on the servers, for this session.
@@ -206,6 +207,9 @@ func (r *run) try(c *change) error {
 	failure, refused := errors.AsType[*remote.Failure](err)
 	if !refused {
 		return err
+	}
+	if failure.Status == statusTimeout {
+		return fmt.Errorf("%s did not get through a trial of its new files in 3 minutes; is the server overloaded?", c.service)
 	}
 	lines := strings.Split(failure.Error(), "\n")
 	last := cmp.Or(lines[len(lines)-1], fmt.Sprint("it ended with status ", failure.Status))

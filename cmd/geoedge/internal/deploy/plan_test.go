@@ -169,6 +169,14 @@ func TestWhatNeedsARestart(t *testing.T) {
 	}
 }
 
+func TestDrainAllowsForSlowProbes(t *testing.T) {
+	text := fleetFile + "geoedge: |\n  ttl 10\n  health_interval 20s\n  health_fails 3\n"
+	r := deployed(t, text).run(text + "acme_ca: https://ca.example.net/dir\n")
+	if least, _ := r.drainTimes(r.changes()[0], r.standings(r.changes()[0])); least != 72*time.Second {
+		t.Errorf("the edge drains for %v", least)
+	}
+}
+
 func TestSecondNameserverIsNeverTakenDown(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m := deployed(t, fleetFile)

@@ -82,20 +82,33 @@ func (r *run) guardZones() error {
 	return errors.Join(faults...)
 }
 
-var ttlLine = regexp.MustCompile(`(?im)^\s*ttl\s+"?([\w.]+)`)
-
-// longestTTL is that of the answers which a name server gives now.
-func (l *live) longestTTL() time.Duration {
-	lines := ttlLine.FindAllStringSubmatch(l.text(coredns.configuration()), -1)
-	if len(lines) == 0 && l.programs[coredns] != "" {
-		return defaultTTL
-	} else if len(lines) == 0 {
-		return formerTTL
+// setting returns the largest first value of one of the live Corefile's options. A bare number counts as seconds.
+func (l *live) setting(option string, standard time.Duration) time.Duration {
+	lines := regexp.MustCompile(`(?im)^\s*`+option+`\s+"?([\w.]+)`).FindAllStringSubmatch(l.text(coredns.configuration()), -1)
+	if len(lines) == 0 {
+		return standard
 	}
 	var longest time.Duration
 	for _, line := range lines {
-		ttl, _ := time.ParseDuration(line[1])
-		longest = max(longest, ttl, time.Duration(number(line[1]))*time.Second)
+		value, _ := time.ParseDuration(line[1])
+		longest = max(longest, value, time.Duration(number(line[1]))*time.Second)
+	}
+	return longest
+}
+
+// longestTTL is that of the answers which a name server gives now.
+func (l *live) longestTTL() time.Duration {
+	if l.programs[coredns] == "" {
+		return l.setting("ttl", formerTTL)
+	}
+	return l.setting("ttl", defaultTTL)
+}
+
+// probesNotice is how long the name servers take to drop an edge that drains.
+func (r *run) probesNotice() (longest time.Duration) {
+	for _, m := range r.reached() {
+		fails := m.live.setting("health_fails", 2*time.Second).Seconds()
+		longest = max(longest, time.Duration(fails*float64(m.live.setting("health_interval", 5*time.Second)))+m.live.setting("health_timeout", 2*time.Second))
 	}
 	return longest
 }
