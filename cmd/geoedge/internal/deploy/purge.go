@@ -37,7 +37,8 @@ func Purge(options Options, urls []string) (int, error) {
 	for _, edge := range r.fleet.Edges() {
 		status, output, err := purgeAt(edge, list.String())
 		if err == nil {
-			r.say("%s", strings.TrimSpace(output))
+			r.say("Purging through %s", edge.ID)
+			r.sayIndented(strings.TrimSpace(output))
 			return status, nil
 		}
 		faults = append(faults, fmt.Errorf("%s: %w", edge.ID, err))
