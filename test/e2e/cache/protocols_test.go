@@ -59,15 +59,19 @@ func TestOriginCertificateIsVerified(t *testing.T) {
 	server.TLS, server.EnableHTTP2 = &tls.Config{Certificates: []tls.Certificate{pair}}, true
 	server.StartTLS()
 	t.Cleanup(server.Close)
-	body := o.put("/a", 1, mib)
+	o.put("/a", 1, mib)
 
 	s := startSite(t, server.URL+"/bucket", "origin_host s3.example.net")
 	s.get("/a").fails(502)
 	s.WaitLog("certificate")
-	s.config = siteBlock(server.URL+"/bucket", "origin_host s3.example.net\ntransport http {\ntls_trust_pool file "+ca.File+"\n}")
-	s.restart()
-	s.get("/a").is(200, "MISS", body)
-	if r := o.seen()[0]; r.ProtoMajor != 2 || r.TLS.ServerName != "s3.example.net" {
-		t.Errorf("the origin was asked over %s for %q", r.Proto, r.TLS.ServerName)
+	for i, versions := range []string{"", "versions 2"} {
+		s.config = siteBlock(server.URL+"/bucket", "origin_host s3.example.net\ntransport http {\ntls_trust_pool file "+ca.File+"\n"+versions+"\n}")
+		s.restart()
+		path := fmt.Sprint("/", i)
+		body := o.put(path, 1, mib)
+		s.get(path).is(200, "MISS", body)
+		if r := o.seen()[i]; r.ProtoMajor != i+1 || r.TLS.ServerName != "s3.example.net" {
+			t.Errorf("with %q, the origin was asked over %s for %q", versions, r.Proto, r.TLS.ServerName)
+		}
 	}
 }
