@@ -69,7 +69,8 @@ func read(text string, widest Kind) (Place, error) {
 	}
 	text = strings.Join(strings.Fields(text), " ")
 	matches := matchesOf(text, widest)
-	if startsWithDigit(text) && !(strings.ContainsFunc(text, unicode.IsLetter) && len(matches) > 0) {
+	isName := strings.ContainsFunc(text, unicode.IsLetter) && len(matches) > 0
+	if startsWithDigit(text) && !isName {
 		position, err := parsePosition(text)
 		return Place{Position: position}, err
 	}

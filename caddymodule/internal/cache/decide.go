@@ -111,7 +111,7 @@ func (q *request) follow(f *flight) step {
 	switch res := &f.result; {
 	case res.void:
 		return lookUp
-	case q.fetcher.variant(res.vary) != f.fetcher.variant(res.vary):
+	case q.fetcher.variant(res.vary) != f.variant(res.vary):
 		// With nothing stored there may be no vary marker, and the variants would wait for each other in turn.
 		q.alone = res.hold == nil || res.hold.Object().Removed()
 		return lookUp

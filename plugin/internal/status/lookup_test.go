@@ -75,7 +75,7 @@ func TestChoicesCanBeLookedUp(t *testing.T) {
 		"LA":          {"Los Angeles, California, United States", "US"},
 		"Chicgo":      {"Chicago, Illinois, United States", "US"},
 		"Sidney":      {"Sydney, New South Wales, Australia", "AU"},
-		"Veitnam":     {"Vietnam", "VN"},
+		"Veitnam":     {"Vietnam", "VN"}, //nolint:misspell // as a user might
 	} {
 		got := get[failure](t, h, "/api/v1/explain?q="+url.QueryEscape(text), http.StatusBadRequest)
 		i := slices.IndexFunc(got.Choices, func(c choice) bool { return c.Label == want[0] })

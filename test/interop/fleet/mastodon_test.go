@@ -118,12 +118,12 @@ func sentTo(host, subnet string) []string {
 	return rig.Addresses(reply)
 }
 
-func postTo(t *testing.T, client *http.Client, url, contentType string, body []byte) *http.Response {
+func postTo(t *testing.T, client *http.Client, url, contentType string, body []byte) rig.Response {
 	t.Helper()
 	response, err := client.Post(url, contentType, bytes.NewReader(body))
 	rig.Check(t, err)
 	rig.Check(t, response.Body.Close())
-	return response
+	return rig.Response{Status: response.StatusCode, Header: response.Header}
 }
 
 func TestMastodonAdminMovesTheWholeServerIn(t *testing.T) {
@@ -163,8 +163,8 @@ func TestMastodonAdminMovesTheWholeServerIn(t *testing.T) {
 	}
 
 	video := bytes.Repeat([]byte("frame"), 2<<20)
-	if upload := postTo(t, browser, "https://"+social+"/api/v2/media", "video/mp4", video); upload.StatusCode != http.StatusOK {
-		t.Fatalf("the upload gave %s", upload.Status)
+	if upload := postTo(t, browser, "https://"+social+"/api/v2/media", "video/mp4", video); upload.Status != http.StatusOK {
+		t.Fatalf("the upload gave %d", upload.Status)
 	}
 	var videoURL string
 	rig.Check(t, websocket.Message.Receive(stream, &videoURL))

@@ -156,7 +156,7 @@ func (r *Record) settle(rr dns.RR, zone string) error {
 		_, err = dns.NewRR(rr.String())
 	}
 	if err != nil {
-		return fmt.Errorf("this record cannot be served: %.200s", err)
+		return fmt.Errorf("this record cannot be served: %.200s", err.Error())
 	}
 	header := rr.Header()
 	r.RR = rr
