@@ -32,7 +32,7 @@ sites:
 geoedge: |
   ttl 10s 5s
   health_timeout 10s
-  health_interval 30s
+  health_interval 25s
 servers:
   - {id: fra, at: Frankfurt, addresses: [192.0.2.1], nameserver: ns1.example.org}
   - {id: ash, at: "39.02, -77.47", addresses: [198.51.100.1], nameserver: ns2.example.org, ssh: admin@198.51.100.1}

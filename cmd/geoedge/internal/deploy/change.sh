@@ -35,7 +35,7 @@ drain() {
 	while wanted; do
 		waited=$(($(date +%s) - began))
 		[ $waited -lt "$most" ] && { [ $waited -lt "$least" ] || sending; } || return 0
-		sleep 0.5
+		sleep 1
 	done
 	return 1
 }
@@ -107,12 +107,12 @@ reload() {
 	mark_log
 	systemctl reload "$unit" || return
 	[ "$unit" = geoedge-coredns ] && [ -n "$cursor" ] || return 0
-	for _ in $(seq 240); do
+	for _ in $(seq 120); do
+		sleep 1
 		case $(new_log) in
 		*'Reloading complete'*) return 0 ;;
 		*'Restart failed'* | *'SIGUSR1: '*rror*) return 1 ;;
 		esac
-		sleep 0.5
 	done
 	return 1
 }
@@ -140,7 +140,7 @@ await_verdict() {
 	until [ -e keep ]; do
 		wanted || return
 		[ "$process" != 0 ] && kill -0 "$process" 2>/dev/null || return
-		sleep 0.3
+		sleep 1
 	done
 }
 

@@ -25,13 +25,10 @@ fi
 [ "$unit" != geoedge-caddy ] || exec "$program" validate --config /etc/geoedge/Caddyfile 2>&1
 
 # CoreDNS can only be started. It prints its version once it serves.
-"$program" -conf /etc/geoedge/Corefile >"$trial/log" 2>&1 &
-while kill -0 $! 2>/dev/null; do
-	if grep -q '^CoreDNS-' "$trial/log"; then
-		kill -KILL $!
-		exit
-	fi
-	sleep 0.3
-done
-cat "$trial/log"
+mkfifo log
+"$program" -conf /etc/geoedge/Corefile >log 2>&1 &
+while IFS= read -r line; do
+	case $line in CoreDNS-*) kill -KILL $! && exit ;; esac
+	printf '%s\n' "$line"
+done <log
 exit 1

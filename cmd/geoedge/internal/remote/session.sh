@@ -148,7 +148,7 @@ do_progress() {
 		stage=begun
 		[ ! -e "$change/stage" ] || read -r stage <"$change/stage"
 		[ "$stage" = "$1" ] || break
-		sleep 0.5
+		sleep 1
 	done
 	if systemctl --quiet is-active geoedge-deploy; then
 		case $stage in kept | undone | stuck) stage=ending ;; esac
