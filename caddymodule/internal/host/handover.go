@@ -47,11 +47,11 @@ func (a *app) takeTurn(ctx caddy.Context) error {
 	return errors.Join(events.On("started", onEvent(a.turn.Begin)), events.On("stopping", onEvent(func() { a.turn.End(requestPatience()) })))
 }
 
-// requestPatience is short at an exit, since further viewers wait meanwhile. It still allows for
-// the two round trips of a handshake and a request, and one lost packet.
+// requestPatience is shorter at an exit, since further viewers wait meanwhile. It still allows for
+// a handshake that loses two packets.
 func requestPatience() time.Duration {
 	if caddy.Exiting() {
-		return 2 * time.Second
+		return 5 * time.Second
 	}
 	return 10 * time.Second
 }
