@@ -113,10 +113,10 @@ func (b *Body) closeStream() {
 
 // giveWay does not leave the closing to the owner, which may wait long for a client.
 func (b *Body) giveWay() {
-	b.Interrupt()
 	if b.yielder != nil {
-		b.yielder.cancel(ErrYielded) // so that no other origin is tried
+		b.yielder.cancel(ErrYielded) // first, so that no other origin is tried and this one is not blamed
 	}
+	b.Interrupt()
 	go b.closeStream()
 }
 
