@@ -119,22 +119,24 @@ func testLinksOfTheSDK(t *testing.T, p *privateSite) {
 	withOldKey := func(o *s3.Options) {
 		o.Region, o.Credentials = "auto", credentials.NewStaticCredentialsProvider("old-key", "an-older-secret", "a-token")
 	}
+	// A forwarded header selects the copy, but its signature must not.
+	page, samePage := p.link(s3.GetObjectInput{Key: new("page.html")}), p.link(s3.GetObjectInput{Key: new("page.html")}, withOldKey)
 	for _, key := range oddKeys {
 		const disposition = `attachment; filename="a b+ü.txt"`
 		download := p.link(s3.GetObjectInput{Key: &key, ResponseContentType: new("text/plain"), ResponseContentDisposition: new(disposition)})
-		got := rig.Get(t, p.client, download, "Referer", p.link(s3.GetObjectInput{Key: new("page.html")}))
+		got := rig.Get(t, p.client, download, "Referer", page)
 		if string(got.Body) != key || got.Header.Get("Content-Type") != "text/plain" || got.Header.Get("Content-Disposition") != disposition {
 			t.Errorf("%s gave %d %q with %v", download, got.Status, got.Body, got.Header)
 		}
 
 		plain, seconds := p.link(s3.GetObjectInput{Key: &key}, withOldKey), 0
-		got = rig.Get(t, p.client, plain, "Range", "bytes=1-")
+		got = rig.Get(t, p.client, plain, "Range", "bytes=1-", "Referer", samePage)
 		_, err := fmt.Sscanf(got.Header.Get("Cache-Control"), "private, max-age=%d", &seconds)
 		if string(got.Body) != key[1:] || got.Header.Get("Content-Type") != "image/png" || got.Header.Get("Content-Disposition") != "" ||
 			err != nil || seconds > 600 || seconds < 500 {
 			t.Errorf("%s gave %d %q with %v", plain, got.Status, got.Body, got.Header)
 		}
-		if head, err := rig.Fetch(p.client, http.MethodHead, plain); err != nil || head.Status != http.StatusOK {
+		if head, err := rig.Fetch(p.client, http.MethodHead, plain, "Referer", samePage); err != nil || head.Status != http.StatusOK {
 			t.Errorf("HEAD of %s gave %d, %v", plain, head.Status, err)
 		}
 	}
@@ -143,7 +145,7 @@ func testLinksOfTheSDK(t *testing.T, p *privateSite) {
 	if asked := p.requests(); len(asked) != len(oddKeys)+1 {
 		t.Errorf("the origin got %q, want one request for each object", asked)
 	}
-	if !strings.Contains(p.shield.Log(), "object?key=") {
+	if !strings.Contains(p.shield.Log(), "key=%2Fa.png") {
 		t.Error("the shield was never asked")
 	}
 	metrics := rig.Get(t, p.client, "http://"+p.edge.Admin+"/metrics").Body

@@ -52,7 +52,8 @@ func (e edge) start(b *blog, options ...string) {
 
 func awaitPeers(edges []edge) {
 	for _, e := range edges {
-		rig.Eventually(e.t, e.IP+" has reached its peers", func() bool { return e.metric("peer_up") == float64(len(edges)) })
+		e.WaitLog(`"self":true`)
+		rig.Eventually(e.t, e.IP+" has reached its peers", func() bool { return e.metric("peer_up") == float64(len(edges)-1) })
 	}
 }
 
