@@ -27,7 +27,9 @@ func TestWhichRequestsAreReportedAsMisses(t *testing.T) {
 		}
 		modified := time.Now().Add(-time.Hour).UTC()
 		e.origin.put("/image", 100, "Last-Modified", modified.Format(http.TimeFormat))
+		e.origin.behave(quirks{delay: time.Millisecond}) // so that all three share one request
 		e.getAll(3, "/image", "Accept", "image/webp")
+		e.origin.behave(quirks{})
 		want := Missed{httpcache.Key{Path: "/image"}, headerOf("Accept", "image/webp,*/*"), 100, modified}
 		if got := <-missed; !reflect.DeepEqual(got, want) {
 			e.t.Errorf("got %+v, want %+v", got, want)
