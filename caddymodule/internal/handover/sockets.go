@@ -14,6 +14,7 @@ import (
 // Sockets is a process's listening sockets. Each has a copy in systemd's store, if there is one.
 type Sockets struct {
 	store  store
+	kept   bool        // whether the last process left any
 	served atomic.Bool // whether any turn has begun
 
 	mu     sync.Mutex
@@ -31,8 +32,12 @@ func Inherited() *Sockets {
 	for name, file := range passedFiles() {
 		s.byName[name] = &socket{file: file}
 	}
+	s.kept = len(s.byName) > 0
 	return s
 }
+
+// Resuming reports whether viewers may be waiting from before this process began.
+func (s *Sockets) Resuming() bool { return s.kept && !s.served.Load() }
 
 // namePrefix tells our sockets from those of a socket unit.
 const namePrefix = "geoedge-"

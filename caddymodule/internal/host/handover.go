@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"net"
+	"slices"
 	"time"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyevents"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+	"github.com/caddyserver/caddy/v2/modules/caddytls"
 
 	"github.com/geoedge/geoedge/caddymodule/internal/handover"
 )
@@ -44,7 +46,44 @@ func (a *app) takeTurn(ctx caddy.Context) error {
 		return err
 	}
 	events := module.(*caddyevents.App)
-	return errors.Join(events.On("started", onEvent(a.turn.Begin)), events.On("stopping", onEvent(func() { a.turn.End(requestPatience()) })))
+	begin := func() {
+		if sockets.Resuming() {
+			awaitCertificates(ctx)
+		}
+		a.turn.Begin()
+	}
+	return errors.Join(events.On("started", onEvent(begin)), events.On("stopping", onEvent(func() { a.turn.End(requestPatience()) })))
+}
+
+// awaitCertificates is needed because Caddy loads stored certificates in the background, and a
+// viewer who has waited through a restart would meet none. It gives up on a name that has none stored.
+func awaitCertificates(ctx caddy.Context) {
+	module, err := ctx.AppIfConfigured("http")
+	if err != nil {
+		return
+	}
+	deadline := time.Now().Add(3 * time.Second)
+	for _, server := range module.(*caddyhttp.App).Servers {
+		for _, name := range namesOverTLS(server) {
+			for len(caddytls.AllMatchingCertificates(name)) == 0 && time.Now().Before(deadline) {
+				time.Sleep(10 * time.Millisecond)
+			}
+		}
+	}
+}
+
+func namesOverTLS(server *caddyhttp.Server) (names []string) {
+	if len(server.TLSConnPolicies) == 0 {
+		return nil
+	}
+	for _, route := range server.Routes {
+		for _, matcher := range slices.Concat(route.MatcherSets...) {
+			if hosts, ok := matcher.(*caddyhttp.MatchHost); ok {
+				names = append(names, *hosts...)
+			}
+		}
+	}
+	return names
 }
 
 // requestPatience is shorter at an exit, since further viewers wait meanwhile. It still allows for
