@@ -24,6 +24,9 @@ const (
 	maxTurnWait  = 30 * time.Second
 	turnEvery    = 10 * time.Millisecond
 
+	// A newcomer waits this many turns for the memory of fetches that have given way.
+	maxEndingWaits = 25
+
 	// Windows that come and go leave garbage, which the collector lets grow with them.
 	windowWeight = 3
 )
@@ -37,6 +40,7 @@ type Share struct {
 	fetches map[*Fetch]struct{}
 	turns   chan struct{} // held by the one waiting request that looks for room
 	waiting atomic.Int64
+	ending  atomic.Int64 // unwanted fetches that have given way, and whose memory is about to be free
 }
 
 // Fetch is one request to an origin. It is stalled while nobody reads its reply.
@@ -49,6 +53,8 @@ type Fetch struct {
 	inKernel  atomic.Int64 // likewise
 	resting   atomic.Int64 // since which instant; or zero
 	unwanted  atomic.Pointer[func() bool]
+	ending    bool // it counts in the share's, under that lock
+	ended     bool // likewise
 }
 
 // Begin counts a request, or fails with ErrBusy. interrupt must end it and free its memory,
@@ -101,14 +107,19 @@ func (s *Share) turn() chan struct{} {
 
 // makeRoom reserves cost for f, and reports whether it could.
 func (s *Share) makeRoom(f *Fetch, cost int64) bool {
-	for {
+	for waits := 0; ; {
+		mayBeFreed := s.ending.Load() > 0
 		lacking, others := s.reserve(f, cost)
 		if lacking <= 0 {
 			return true
 		}
 		stalled := longestStalled(others, lacking) // without the lock, since it asks their owners
 		if len(stalled) == 0 {
-			return false
+			if waits == maxEndingWaits || !mayBeFreed && s.ending.Load() == 0 {
+				return false
+			}
+			waits++
+			time.Sleep(turnEvery)
 		}
 		for _, other := range stalled {
 			other.giveWay()
@@ -178,7 +189,24 @@ func (f *Fetch) Reading(reading bool) {
 func (f *Fetch) YieldWhen(unwanted func() bool) { f.unwanted.Store(&unwanted) }
 
 // End may be called more than once.
-func (f *Fetch) End() { f.leave(0) }
+func (f *Fetch) End() {
+	f.leave(0)
+	f.share.mu.Lock()
+	defer f.share.mu.Unlock()
+	if f.ending {
+		f.share.ending.Add(-1)
+	}
+	f.ending, f.ended = false, true
+}
+
+func (f *Fetch) expectEnd() {
+	f.share.mu.Lock()
+	defer f.share.mu.Unlock()
+	if !f.ending && !f.ended {
+		f.ending = true
+		f.share.ending.Add(1)
+	}
+}
 
 func (f *Fetch) leave(mostLeft int64) {
 	f.shard.leave(f)
@@ -201,6 +229,9 @@ func (f *Fetch) size() int64 { return f.cost.Load() + f.inKernel.Load() }
 // giveWay keeps the least cost until End. That stands for the garbage, and bounds how many
 // stalled clients can have had a request each.
 func (f *Fetch) giveWay() {
+	if f.waitingSince() == math.MinInt64 {
+		f.expectEnd()
+	}
 	f.interrupt()
 	f.leave(fetchCost)
 }

@@ -47,6 +47,7 @@ func TestUnwantedAndThenLongestStalledFetchesGiveWay(t *testing.T) {
 			if err := s.begin(t, false); !errors.Is(err, want) {
 				t.Errorf("one more got %v, want %v", err, want)
 			}
+			synctest.Wait() // for the account's own look at the stalled
 		}
 		if !slices.Equal(s.interrupted, []int{9, 7, 3}) {
 			t.Errorf("these gave way: %v", s.interrupted)
@@ -96,5 +97,27 @@ func TestStalledRepliesDoNotPileUpInTheKernel(t *testing.T) {
 		if s.Len() != fit {
 			t.Errorf("%d are under way, want %d", s.Len(), fit)
 		}
+	})
+}
+
+func TestANewcomerWaitsForTheMemoryOfAnUnwantedFetch(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		t.Cleanup(func() { time.Sleep(time.Second) }) // for the watching to end
+		var share Share
+		var unwanted *Fetch
+		unwanted, err := share.Begin(t.Context(), false, func() { time.AfterFunc(50*time.Millisecond, unwanted.End) })
+		if err != nil {
+			t.Fatal(err)
+		}
+		rest := Process().limit/4*3 - Process().used.Load()
+		Process().Add(rest)
+		defer Process().Add(-rest)
+		synctest.Wait()
+		unwanted.YieldWhen(func() bool { return true })
+		newcomer, err := share.Begin(t.Context(), false, func() {})
+		if err != nil {
+			t.Fatalf("the newcomer got %v", err)
+		}
+		newcomer.End()
 	})
 }
