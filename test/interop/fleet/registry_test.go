@@ -11,7 +11,7 @@ import (
 	"github.com/geoedge/geoedge/test/rig/recipe"
 )
 
-// otherTTL is that of every record and key outside the fleet, in seconds. A move waits for it twice.
+// otherTTL is that of every record and key outside the fleet, in seconds. A move waits for it three times.
 const otherTTL = 4
 
 // dnsHost is someone else's name server, with one signed zone that can change while it runs.

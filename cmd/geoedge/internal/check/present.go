@@ -16,7 +16,8 @@ import (
 type presentZone struct {
 	hasViewers bool // a site's name has an address
 	signed     bool
-	ttl        time.Duration // of its own NS records and keys
+	nsTTL      time.Duration // of its own NS records
+	answerTTL  time.Duration // of its keys, and of the records that lead viewers to the former servers
 	// wildcarded are the records of sites' names that a wildcard may supply. It stops doing so once a name below them exists.
 	wildcarded []string
 }
@@ -122,11 +123,12 @@ func (z *zoneCheck) parentWildcards() (topics []topic) {
 
 func (z *zoneCheck) describePresent(records func(name string, qtype uint16) []dns.RR) presentZone {
 	keys := records(z.Name, dns.TypeDNSKEY)
-	present := presentZone{signed: len(keys) > 0, ttl: max(longestTTL(keys), longestTTL(records(z.Name, dns.TypeNS)))}
+	present := presentZone{signed: len(keys) > 0, nsTTL: longestTTL(records(z.Name, dns.TypeNS)), answerTTL: longestTTL(keys)}
 	for _, name := range z.Steered {
 		for _, qtype := range fleetfile.SteeredTypes {
 			own := values(records(name, qtype))
 			present.hasViewers = present.hasViewers || len(own) > 0
+			present.answerTTL = max(present.answerTTL, longestTTL(records(name, qtype)))
 			if !slices.Equal(own, values(records(wildcardOver(name), qtype))) {
 				continue
 			}

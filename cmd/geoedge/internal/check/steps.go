@@ -63,7 +63,8 @@ func (z *zoneCheck) moveOf(sites []*siteCheck, waits *waits, now time.Time) move
 		dsTTL = max(time.Second, longestTTL(z.parent.ds))
 	}
 	if len(z.parent.hosts) > 0 && (z.moving || len(without(z.parent.hosts, names(z.nameservers))) > 0) {
-		nsTTL = max(time.Second, z.parent.ttl, z.present.ttl)
+		// A resolver may ask the former host in the last second of its NS records, and then keeps that answer.
+		nsTTL = max(time.Second, z.parent.ttl, z.present.nsTTL) + z.present.answerTTL
 	}
 	m.ds, m.ns = waits.observe(z.Name+" DS", dsTTL, now), waits.observe(z.Name+" NS", nsTTL, now)
 	return m
@@ -175,7 +176,7 @@ func (m move) addDS() Step {
 	case m.Faults() > 0:
 		step.Todo = "Put the other faults right first"
 	case wait > 0:
-		step.Todo = "Resolvers may still ask the former name servers, so keep the zone there. " + m.waitFor(wait, "before you add the DS record")
+		step.Todo = "Resolvers may still use the former name servers and their answers, so keep the zone and your former web server running. " + m.waitFor(wait, "before you add the DS record")
 	default:
 		step.Todo = fmt.Sprintf("Add this record to %s. A registrar calls its values key tag, algorithm, digest type and digest", m.parent.zone)
 		step.Records = []string{recordLine(m.Name, dns.TypeDS, m.dsData())}
