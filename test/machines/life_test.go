@@ -19,6 +19,7 @@ import (
 const (
 	media = "media.example.org"
 	blog  = "blog.example.org"
+	shop  = "shop.blog.example.org"
 )
 
 // The probes are few and patient, since an emulated processor may take seconds for a handshake.
@@ -68,6 +69,7 @@ func TestLife(t *testing.T) {
 		{"broken lines", false, true, l.brokenLines},
 		{"fresh clone", false, true, l.freshClone},
 		{"add a server", false, true, l.addServer},
+		{"a record becomes a site", false, false, l.recordBecomesSite},
 		{"upgrade", false, true, l.upgradeAll},
 		{"change a secret", true, true, l.changeSecret},
 		{"change the purge secret", false, true, l.changePurgeSecret},
@@ -84,7 +86,7 @@ func TestLife(t *testing.T) {
 		}
 		if !t.Run(chapter.name, func(t *testing.T) {
 			if chapter.watched {
-				l.watch(t)
+				l.watch(t, media+"/photo.jpg", blog+"/")
 			}
 			chapter.tell(t)
 			t.Logf("the CAs have issued %d and %d certificates", l.ca.Issued(), l.otherCA.Issued())
@@ -252,6 +254,19 @@ func (l *life) addServer(t *testing.T) {
 	eventually(t, "viewers at the new edge", func() bool {
 		address, _ := resolve(blog, subnets[2])
 		return address == l.sin.address
+	})
+}
+
+func (l *life) recordBecomesSite(t *testing.T) {
+	l.write("blog.zone", "* 10 A "+webIP+"\n")
+	l.edit(t, "servers:", "zones: [{name: "+blog+", records: blog.zone}]\nservers:")
+	l.run(t, "deploy", 0, deployed)
+	l.watch(t, shop+"/")
+	l.edit(t, "    folder: public\n", "    folder: public\n    aliases: ["+shop+"]\n")
+	l.run(t, "deploy", 0, "(?s)Preparing name servers.*Updating edges.*Updating name servers", deployed)
+	eventually(t, "the name is steered", func() bool {
+		address, _ := resolve(shop, subnets[0])
+		return address == l.fra.address
 	})
 }
 

@@ -22,6 +22,7 @@ var subnets = []string{"129.187.0.0/24", "128.135.0.0/24", "137.132.0.0/24"}
 // for each request, and never try a second address.
 type audience struct {
 	*world
+	urls    []string
 	stop    context.CancelFunc
 	viewers sync.WaitGroup
 
@@ -32,9 +33,9 @@ type audience struct {
 }
 
 // watch starts viewers, who may fail in none of their requests until the test ends.
-func (w *world) watch(t *testing.T) {
+func (w *world) watch(t *testing.T, urls ...string) {
 	ctx, stop := context.WithCancel(context.Background())
-	a := &audience{world: w, stop: stop}
+	a := &audience{world: w, urls: urls, stop: stop}
 	for _, subnet := range subnets {
 		a.viewers.Go(func() { a.view(ctx, subnet) })
 	}
@@ -53,7 +54,7 @@ func (a *audience) view(ctx context.Context, subnet string) {
 	defer pace.Stop()
 	for turn := 0; ctx.Err() == nil; turn++ {
 		began := time.Now()
-		err := a.visit(subnet, []string{media + "/photo.jpg", blog + "/"}[turn%2], turn%4 < 2)
+		err := a.visit(subnet, a.urls[turn%len(a.urls)], turn%4 < 2)
 		a.mu.Lock()
 		a.requests, a.slowest = a.requests+1, max(a.slowest, time.Since(began))
 		if err != nil {

@@ -11,9 +11,9 @@ import (
 
 // planCertificates reloads an edge that lacks a certificate which it can get by now: after its
 // failures before the name was delegated, Caddy would wait for up to hours.
-func (r *run) planCertificates() (steps []step) {
+func (r *run) planCertificates(wanted []string, possible func(name string) bool) (steps []step) {
 	for _, m := range r.where(func(m *machine) bool { return m.chosen && m.Edge && m.runs(caddy) }) {
-		names := slices.DeleteFunc(r.uncertified(m, r.fleet.Names()), func(name string) bool { return !r.outside.challenged(name) })
+		names := slices.DeleteFunc(r.uncertified(m, wanted), func(name string) bool { return !possible(name) })
 		if len(names) > 0 {
 			steps = append(steps, step{what: m.ID + ": " + diagnose.List(names), do: func() error { return m.blame(r.certify(m, names)) }})
 		}

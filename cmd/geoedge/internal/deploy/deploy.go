@@ -67,16 +67,18 @@ type step struct {
 	do     func() error
 }
 
-// phases has this order so that a new edge finds name servers that take its ACME challenge, has
-// its folders before it starts, and gets purges before it gets viewers.
+// phases has this order so that an edge finds name servers that take its ACME challenge, has
+// its folders before it starts, and has purges and certificates before it gets viewers.
 func (r *run) phases() []phase {
 	return []phase{
 		{"Starting name servers", func() []step { return r.planService(coredns, false) }},
+		{"Preparing name servers", r.planChallenges},
 		{"Copying folders", r.planFolders},
 		{"Updating edges", func() []step { return r.planService(caddy, true) }},
 		{"Starting edges", func() []step { return r.planService(caddy, false) }},
+		{"Getting certificates for names in use", func() []step { return r.planCertificates(r.namesInUse(), r.delegatedHere) }},
 		{"Updating name servers", func() []step { return r.planService(coredns, true) }},
-		{"Getting certificates", r.planCertificates},
+		{"Getting certificates", func() []step { return r.planCertificates(r.fleet.Names(), r.outside.challenged) }},
 		{"Retiring", r.planRetirements},
 	}
 }

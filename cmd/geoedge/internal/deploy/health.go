@@ -158,6 +158,9 @@ func (r *run) awaitHealth(c *change, before map[string]standing) (fault error) {
 func (r *run) fault(c *change, before map[string]standing) error {
 	if c.service == coredns {
 		for _, zone := range r.fleet.SignedZones() {
+			if key := keysFolder + zone + ".key"; !c.machine.live.has(key) && !c.alters(key) {
+				continue // A later change brings it.
+			}
 			if err := r.outside.nameserver(c.machine.address(), zone); err != nil {
 				return fmt.Errorf("the name server %w", err)
 			}

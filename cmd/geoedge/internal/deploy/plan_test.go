@@ -49,10 +49,16 @@ type model struct {
 	record  record
 	release string
 	down    []netip.Addr // name servers
+	lacking string       // a name for which no edge has a certificate
 	parent  []netip.Addr // where the delegation leads
 }
 
-func (*model) edge(netip.Addr, string) standing { return standing{level: healthy, trusted: true} }
+func (m *model) edge(_ netip.Addr, name string) standing {
+	if name == m.lacking {
+		return standing{level: listening}
+	}
+	return standing{level: healthy, trusted: true}
+}
 
 func (*model) challenged(string) bool { return true }
 
@@ -142,6 +148,42 @@ func TestNothingToDo(t *testing.T) { wantSteps(t, deployed(t, fleetFile).run(fle
 func TestNewEdgeGetsPurgesBeforeViewers(t *testing.T) {
 	wantSteps(t, deployed(t, fleetFile).run(fleetFile+strings.Replace(sinLine, "}", ", nameserver: ns3.example.org}", 1)),
 		"sin: start the name server", "fra: reload the edge", "ash: reload the edge", "sin: start the edge", "fra: reload the name server", "ash: reload the name server")
+}
+
+func TestNameServersTakeANewTSIGSecretBeforeEdgesUseIt(t *testing.T) {
+	m := deployed(t, fleetFile)
+	must(t, os.Remove(m.secret("tsig.secret")))
+	steps := plans(m.run(fleetFile + sinLine))
+	if want := []string{"fra: reload the name server, for acme.tsig", "ash: reload the name server, for acme.tsig"}; !slices.Equal(steps[:2], want) {
+		t.Errorf("got the steps %q", steps)
+	}
+}
+
+func TestNameInUseIsSteeredOnlyOnceItHasACertificate(t *testing.T) {
+	const shop = "shop.media.example.org"
+	for records, added := range map[string]int{"shop A 192.0.2.9": 1, "shop CNAME example.com.": 1, "* A 192.0.2.9\n* MX 10 mx.example.com.": 3, "shop TXT a": 0} {
+		file := filepath.Join(t.TempDir(), "zone")
+		must(t, os.WriteFile(file, []byte(records), 0o644))
+		text := "zones: [{name: media.example.org, records: " + file + "}]\n" + fleetFile
+		m := deployed(t, text)
+		wantSteps(t, m.run(text))
+		m.lacking, m.parent = shop, m.servers["fra"].addresses
+		r := m.run(strings.Replace(text, "name: media.example.org\norigin: https://s3.example.net/bucket",
+			"sites: [{name: media.example.org, aliases: ["+shop+"], origin: 'https://s3.example.net/bucket'}]", 1))
+		zone, fra := r.fleet.Zones[0], m.servers["fra"]
+		lines := fra.zone(zone).challengeLines()
+		if strings.Count(lines, "\n") != added {
+			t.Fatalf("with %q, the zone first gets:\n%s", records, lines)
+		} else if added == 0 {
+			continue
+		}
+		wantSteps(t, r, "fra: reload the name server, for media.example.org.zone", "ash: reload the name server", "fra: reload the edge", "ash: reload the edge",
+			"fra: "+shop, "ash: "+shop, "fra: reload the name server, for Corefile", "ash: reload the name server", "fra: "+shop, "ash: "+shop)
+		fra.files[zonePath(zone)] = publicFile(zonePath(zone), fra.text(zonePath(zone))+lines)
+		if z := fra.zone(zone); z.challengeLines() != "" || len(z.answers(shop)) == 0 {
+			t.Errorf("with %q, a run that was cut short would not go on", records)
+		}
+	}
 }
 
 func TestSkippedNewEdgeGetsNoViewers(t *testing.T) {

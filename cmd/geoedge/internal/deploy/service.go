@@ -28,6 +28,7 @@ const (
 	unitFolder    = "etc/systemd/system/"
 	keysFolder    = "etc/geoedge/keys/"
 	notifyFile    = keysFolder + "notify.url"
+	tsigFile      = keysFolder + "acme.tsig"
 	caddyEnv      = "etc/geoedge/caddy.env"
 	recordPath    = "var/lib/geoedge-deploy/record.json"
 )

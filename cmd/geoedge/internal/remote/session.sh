@@ -125,7 +125,7 @@ do_begin() {
 	rm -rf "$change" "$work/change"
 	mkdir "$work/change"
 	tar --extract --no-same-owner --touch --file - --directory "$work/change"
-	[ ! -e "$work/$1" ] || mv "$work/$1" "$work/change/program"
+	! grep -q ' program /' "$work/change/installs" || mv "$work/$1" "$work/change/program"
 	echo $$ >"$work/change/session.pid"
 	mv "$work/change" "$change"
 	run_change
