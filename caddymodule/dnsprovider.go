@@ -10,9 +10,9 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddytls"
 	"github.com/libdns/libdns"
-	"go.uber.org/zap"
 
 	"github.com/geoedge/geoedge/caddymodule/internal/dnsupdate"
+	"github.com/geoedge/geoedge/caddymodule/internal/host"
 )
 
 func init() {
@@ -32,8 +32,7 @@ type DNSProvider struct {
 	// The key that signs the updates.
 	Key *TSIGKey `json:"key,omitempty"`
 
-	client *dnsupdate.Client
-	logger *zap.Logger
+	challenges host.Challenges
 }
 
 // TSIGKey is a secret shared with the name servers (RFC 8945). Placeholders are replaced in every field.
@@ -70,8 +69,8 @@ func (p *DNSProvider) Provision(ctx caddy.Context) error {
 	if err != nil {
 		return fmt.Errorf("resolvers: %w", err)
 	}
-	p.client = &dnsupdate.Client{Servers: servers, Key: key, Resolvers: resolvers, Timeout: nameServerTimeout}
-	p.logger = ctx.Logger()
+	p.challenges.Client = &dnsupdate.Client{Servers: servers, Key: key, Resolvers: resolvers, Timeout: nameServerTimeout}
+	p.challenges.Log = ctx.Logger()
 	return nil
 }
 
@@ -127,35 +126,12 @@ func challengeResolvers(ctx caddy.Context) []string {
 
 // AppendRecords adds TXT records, and returns those that it added.
 func (p *DNSProvider) AppendRecords(ctx context.Context, zone string, records []libdns.Record) ([]libdns.Record, error) {
-	return p.change(ctx, zone, records, p.client.Add, "skipped a name server that is down; the challenge fails if the CA can reach it")
+	return p.challenges.AppendRecords(ctx, zone, records)
 }
 
 // DeleteRecords removes TXT records by their exact value, and returns those that are now gone.
 func (p *DNSProvider) DeleteRecords(ctx context.Context, zone string, records []libdns.Record) ([]libdns.Record, error) {
-	return p.change(ctx, zone, records, p.client.Remove, "skipped a name server that is down; it may keep the spent challenge")
-}
-
-type txtChange func(context.Context, dnsupdate.TXT) (skipped []error, err error)
-
-func (p *DNSProvider) change(ctx context.Context, zone string, records []libdns.Record, apply txtChange, skipWarning string) ([]libdns.Record, error) {
-	var done []libdns.Record
-	for _, record := range records {
-		rr := record.RR()
-		name := libdns.AbsoluteName(rr.Name, zone)
-		// To libdns an empty value means all of them, which would include other edges' challenges.
-		if rr.Type != "TXT" || rr.Data == "" {
-			return done, fmt.Errorf("%s %s %q: only single TXT values can be written or removed", name, rr.Type, rr.Data)
-		}
-		skipped, err := apply(ctx, dnsupdate.TXT{Name: name, Value: rr.Data, TTL: rr.TTL})
-		if err != nil {
-			return done, err
-		}
-		for _, cause := range skipped {
-			p.logger.Warn(skipWarning, zap.String("name", name), zap.String("value", rr.Data), zap.Error(cause))
-		}
-		done = append(done, libdns.TXT{Name: rr.Name, TTL: rr.TTL, Text: rr.Data})
-	}
-	return done, nil
+	return p.challenges.DeleteRecords(ctx, zone, records)
 }
 
 var (

@@ -41,7 +41,7 @@ func TestDNSProviderJSONKeepsPlaceholdersAndProvisionReplacesThem(t *testing.T) 
 	if got, err := json.Marshal(provider); string(got) != want {
 		t.Errorf("got %s, %v; want %s", got, err, want)
 	}
-	if got := provider.client.Servers; !slices.Equal(got, []string{"192.0.2.53:53", "ns2.example.org:53"}) {
+	if got := provider.challenges.Client.Servers; !slices.Equal(got, []string{"192.0.2.53:53", "ns2.example.org:53"}) {
 		t.Errorf("it dials %q", got)
 	}
 }
@@ -55,8 +55,8 @@ func TestDNSProviderReadsASecretFileWithItsLineEnds(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if want, _ := dnsupdate.NewKey("acme.example.org", tsigSecret, "hmac-sha256"); provider.client.Key != want {
-		t.Errorf("got key %v, want %v", provider.client.Key, want)
+	if want, _ := dnsupdate.NewKey("acme.example.org", tsigSecret, "hmac-sha256"); provider.challenges.Client.Key != want {
+		t.Errorf("got key %v, want %v", provider.challenges.Client.Key, want)
 	}
 }
 
@@ -95,7 +95,7 @@ func TestDNSProviderNamesMistakesWithoutTheSecret(t *testing.T) {
 }
 
 func TestDNSProviderTouchesOnlySingleTXTValues(t *testing.T) {
-	provider := &DNSProvider{client: new(dnsupdate.Client)}
+	provider := new(DNSProvider)
 	for _, record := range []libdns.RR{{Name: "@", Type: "A", Data: "192.0.2.1"}, {Name: "_acme-challenge", Type: "TXT"}, {Name: "@"}} {
 		_, addErr := provider.AppendRecords(t.Context(), "example.org.", []libdns.Record{record})
 		_, deleteErr := provider.DeleteRecords(t.Context(), "example.org.", []libdns.Record{record})

@@ -6,12 +6,18 @@ import (
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
+	"github.com/caddyserver/caddy/v2/caddyconfig/httpcaddyfile"
 	"github.com/caddyserver/certmagic"
 
 	"github.com/geoedge/geoedge/caddymodule/internal/certshare"
+	"github.com/geoedge/geoedge/caddymodule/internal/host"
 )
 
-func init() { caddy.RegisterModule(Storage{}) }
+func init() {
+	caddy.RegisterModule(Storage{})
+	httpcaddyfile.RegisterDirective(host.ShareDirective, parseShare)
+	httpcaddyfile.RegisterDirectiveOrder(host.ShareDirective, httpcaddyfile.Before, "respond")
+}
 
 const storageUsage = "storage geoedge { peers URL...; secret SECRET }, on separate lines"
 
@@ -26,7 +32,7 @@ type Storage struct {
 	// What only the edges know: 32 characters or more, best given as `{env.NAME}` or `{file.PATH}`.
 	Secret string `json:"secret,omitempty"`
 
-	shared *sharedStorage
+	shared *host.SharedStorage
 }
 
 // CaddyModule returns the Caddy module information.
@@ -88,7 +94,7 @@ func (s *Storage) Provision(ctx caddy.Context) error {
 	if err != nil {
 		return fmt.Errorf("secret: %w", err)
 	}
-	s.shared = &sharedStorage{Storage: &certshare.Storage{
+	s.shared = &host.SharedStorage{Storage: &certshare.Storage{
 		Storage: caddy.DefaultStorage, Identity: identity, Peers: peers, Claims: claims, Log: ctx.Logger(),
 	}}
 	return nil
@@ -97,19 +103,25 @@ func (s *Storage) Provision(ctx caddy.Context) error {
 // CertMagicStorage implements caddy.StorageConverter.
 func (s *Storage) CertMagicStorage() (certmagic.Storage, error) { return s.shared, nil }
 
-// sharedStorage is the storage of one configuration.
-type sharedStorage struct {
-	*certshare.Storage
-	hasSite bool // known before any handler is loaded, since the TLS app comes first
+// parseShare gives the site through which edges reach each other its handler and its certificate.
+func parseShare(h httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, error) {
+	h.Next()
+	if h.NextArg() || h.NextBlock(0) {
+		return nil, h.Errf("%s takes no arguments or options, but got %q", host.ShareDirective, h.Val())
+	}
+	if _, ok := h.Option("storage").(*Storage); !ok {
+		return nil, h.Errf("%s needs the global option %s", host.ShareDirective, storageUsage)
+	}
+	return append(h.NewRoute(nil, new(host.ShareHandler)), httpcaddyfile.ConfigValue{Class: "tls.cert_loader", Value: host.ShareLoader{{}}}), nil
 }
 
 // Validate refuses a shared storage that peers cannot reach, or that a secret of others than edges would open.
 func (h *Handler) Validate() error {
-	storage, shared := certmagic.Default.Storage.(*sharedStorage) // Caddy sets it before it loads any handler.
+	storage, shared := certmagic.Default.Storage.(*host.SharedStorage) // Caddy sets it before it loads any handler.
 	if !shared {
 		return nil
 	}
-	if !storage.hasSite {
+	if !storage.HasSite {
 		return fmt.Errorf("storage geoedge needs this site, through which edges reach each other: %s { share_certificates }", certshare.Site)
 	}
 	for _, written := range []string{h.PurgeSecret, h.OldPurgeSecret, h.ReportSecret} {
@@ -126,5 +138,5 @@ var (
 	_ caddy.Provisioner          = (*Storage)(nil)
 	_ caddy.StorageConverter     = (*Storage)(nil)
 	_ caddyfile.Unmarshaler      = (*Storage)(nil)
-	_ certmagic.LockLeaseRenewer = (*sharedStorage)(nil)
+	_ certmagic.LockLeaseRenewer = (*host.SharedStorage)(nil)
 )

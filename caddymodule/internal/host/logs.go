@@ -24,7 +24,7 @@ func Logger(ctx caddy.Context) *zap.Logger {
 // for its logs before any handler runs, and exports no logger, so they are reached by reflection.
 // None of them is in use yet, and the app's is the parent of those that are still to be made.
 func hideLinksFromLogs(ctx caddy.Context) error {
-	app, err := HTTPApp(ctx)
+	app, err := httpApp(ctx)
 	if err != nil {
 		return err
 	}

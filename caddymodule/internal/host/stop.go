@@ -9,7 +9,7 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 )
 
-// defaultGracePeriod may pass twice, for responses and then for media_cache_batch's queues.
+// With requestPatience before it, this ends an exit within 10 seconds.
 const defaultGracePeriod = 4 * time.Second
 
 // boundedExit gives an exiting Caddy a grace_period if it has none. It would otherwise close its
@@ -17,7 +17,7 @@ const defaultGracePeriod = 4 * time.Second
 type boundedExit struct{ servers *caddyhttp.App }
 
 func boundExit(ctx caddy.Context) error {
-	servers, err := HTTPApp(ctx)
+	servers, err := httpApp(ctx)
 	if err != nil {
 		return err
 	}
@@ -36,8 +36,7 @@ func (b boundedExit) Handle(context.Context, caddy.Event) error {
 	return nil
 }
 
-// HTTPApp returns the configuration's HTTP servers.
-func HTTPApp(ctx caddy.Context) (*caddyhttp.App, error) {
+func httpApp(ctx caddy.Context) (*caddyhttp.App, error) {
 	module, err := ctx.App("http")
 	app, _ := module.(*caddyhttp.App)
 	return app, err
