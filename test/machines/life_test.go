@@ -84,14 +84,20 @@ func TestLife(t *testing.T) {
 		if testing.Short() && !chapter.short {
 			continue
 		}
-		if !t.Run(chapter.name, func(t *testing.T) {
+		cutShort := false
+		passed := t.Run(chapter.name, func(t *testing.T) {
+			cutShort = true
 			if chapter.watched {
 				l.watch(t, media+"/photo.jpg", blog+"/")
 			}
 			chapter.tell(t)
 			t.Logf("the CAs have issued %d and %d certificates", l.ca.Issued(), l.otherCA.Issued())
-		}) {
+			cutShort = false
+		})
+		if !passed {
 			l.showLogs(t)
+		}
+		if cutShort {
 			return
 		}
 	}
