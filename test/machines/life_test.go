@@ -32,8 +32,8 @@ sites:
     folder: public
 geoedge: |
   ttl 10s 5s
-  health_timeout 10s
-  health_interval 25s
+  health_timeout 5s
+  health_interval 10s
 servers:
   - {id: fra, at: Frankfurt, addresses: [192.0.2.1], nameserver: ns1.example.org}
   - {id: ash, at: "39.02, -77.47", addresses: [198.51.100.1], nameserver: ns2.example.org, ssh: admin@198.51.100.1}
@@ -105,7 +105,7 @@ func TestLife(t *testing.T) {
 
 func (l *life) showLogs(t *testing.T) {
 	for _, s := range l.edges {
-		log, _ := s.command("journalctl --lines 60 --unit 'geoedge-*' | cut -c -400").CombinedOutput()
+		log, _ := s.command(`journalctl --unit 'geoedge-*' | grep -v '"level":"info"' | tail -n 40 | cut -c -400`).CombinedOutput()
 		t.Logf("%s:\n%s", s.address, log)
 	}
 }

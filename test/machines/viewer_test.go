@@ -50,7 +50,7 @@ func (w *world) watch(t *testing.T, urls ...string) {
 }
 
 func (a *audience) view(ctx context.Context, subnet string) {
-	pace := time.NewTicker(3 * time.Second) // Any more would leave an emulated processor no time for the change.
+	pace := time.NewTicker(time.Second) // Any more would leave an emulated processor no time for the change.
 	defer pace.Stop()
 	for turn := 0; ctx.Err() == nil; turn++ {
 		began := time.Now()

@@ -36,8 +36,14 @@ func (r *run) apply(c *change) error {
 			return err
 		}
 	}
+	if c.action == restart || c.action == stop {
+		r.awaitProbes()
+	}
 	if err := r.attempt(c); err != nil {
 		return m.blame(err)
+	}
+	if c.service == caddy && (c.action == start || c.action == restart) {
+		r.edgeCame = time.Now()
 	}
 	wasRunning := m.runs(c.service)
 	c.note()

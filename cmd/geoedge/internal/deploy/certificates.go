@@ -31,6 +31,7 @@ func (r *run) certify(m *machine, names []string) error {
 		names = r.uncertified(m, names)
 		return len(names) == 0
 	}
+	defer func() { r.edgeCame = time.Now() }()
 	if done() {
 		return nil
 	}

@@ -43,8 +43,9 @@ type run struct {
 	outside  outside
 
 	changed  bool
-	watched  bool     // whether an edge has shown that the file's origins work
-	todo     []string // what a person must do elsewhere
+	edgeCame time.Time // when one last began to pass its probes
+	watched  bool      // whether an edge has shown that the file's origins work
+	todo     []string  // what a person must do elsewhere
 	printing sync.Mutex
 }
 
@@ -140,6 +141,7 @@ func (r *run) take(p phase) error {
 // conclude checks the fleet. After a change, peers and probes take a while to notice it.
 func (r *run) conclude() error {
 	r.say("Checking")
+	r.awaitProbes()
 	patience := time.Duration(0)
 	if r.changed && len(r.Only)+len(r.Skip) == 0 {
 		patience = time.Minute

@@ -104,14 +104,17 @@ func (l *live) longestTTL() time.Duration {
 	return l.setting("ttl", defaultTTL)
 }
 
-// probesNotice is how long the name servers take to drop an edge that drains.
+// probesNotice is how long the name servers take to see that an edge has gone, or is back.
 func (r *run) probesNotice() (longest time.Duration) {
-	for _, m := range r.reached() {
-		fails := m.live.setting("health_fails", 2*time.Second).Seconds()
-		longest = max(longest, time.Duration(fails*float64(m.live.setting("health_interval", 5*time.Second)))+m.live.setting("health_timeout", 2*time.Second))
+	for _, m := range r.where(func(m *machine) bool { return m.runs(coredns) }) {
+		probes := max(m.live.setting("health_fails", 2*time.Second), m.live.setting("health_passes", 3*time.Second)).Seconds()
+		longest = max(longest, time.Duration(probes*float64(m.live.setting("health_interval", 5*time.Second)))+m.live.setting("health_timeout", 2*time.Second))
 	}
 	return longest
 }
+
+// awaitProbes returns once the name servers give out the edge that was last brought up.
+func (r *run) awaitProbes() { time.Sleep(time.Until(r.edgeCame.Add(r.probesNotice()))) }
 
 // answersLast is how long from now a resolver may hold an answer that it has been given.
 func (r *run) answersLast() time.Duration {

@@ -19,8 +19,8 @@ import (
 var script string
 
 // login reads the same in every login shell, fish and csh included.
-const login = `sh -c 'if [ "$(id -u)" = 0 ]; then exec sh; elif command -v sudo >/dev/null && sudo -n true; then exec sudo -n sh; ` +
-	`elif command -v doas >/dev/null && doas -n true; then exec doas -n sh; fi; ` +
+const login = `sh -c 'if [ "$(id -u)" = 0 ]; then exec sh; elif sudo -n true 2>/dev/null; then exec sudo -n sh; ` +
+	`elif doas -n true 2>/dev/null; then exec doas -n sh; fi; ` +
 	`echo "$(id -un) is not root, and may use neither sudo nor doas without a password" >&2'`
 
 const (
