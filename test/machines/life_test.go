@@ -105,7 +105,7 @@ func TestLife(t *testing.T) {
 
 func (l *life) showLogs(t *testing.T) {
 	for _, s := range l.edges {
-		log, _ := s.command(`journalctl --unit 'geoedge-*' | grep -v '"level":"info"' | tail -n 40 | cut -c -400`).CombinedOutput()
+		log, _ := s.command(`journalctl --unit 'geoedge-*' | grep -Ev '"level":"info"|INFO|systemd.1.|requires TLS' | tail -n 20 | cut -c -400`).CombinedOutput()
 		t.Logf("%s:\n%s", s.address, log)
 	}
 }

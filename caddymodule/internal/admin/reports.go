@@ -6,14 +6,16 @@ import (
 
 	"github.com/geoedge/geoedge/caddymodule/internal/cache"
 	"github.com/geoedge/geoedge/caddymodule/internal/instance"
+	"github.com/geoedge/geoedge/caddymodule/internal/limits"
 	"github.com/geoedge/geoedge/caddymodule/internal/peers"
 	"github.com/geoedge/geoedge/internal/report"
 )
 
 // StatsReport answers stats.
 type StatsReport struct {
-	Draining bool          `json:"draining"`
-	Caches   []CacheReport `json:"caches"`
+	Draining  bool          `json:"draining"`
+	Responses int           `json:"responses"` // under way
+	Caches    []CacheReport `json:"caches"`
 }
 
 // CacheReport describes one namespace.
@@ -71,7 +73,7 @@ type PeerReport struct {
 }
 
 func (a API) stats(*http.Request) (StatsReport, error) {
-	answer := StatsReport{Draining: instance.Draining()}
+	answer := StatsReport{Draining: instance.Draining(), Responses: limits.Process().Responses()}
 	for _, in := range a.Group.PerNamespace() {
 		answer.Caches = append(answer.Caches, reportCache(in))
 	}

@@ -77,6 +77,16 @@ func (a *Account) Begin(w http.ResponseWriter, req *http.Request) (r *Response, 
 	return r, a.Add(cost) <= limit
 }
 
+// Responses is the number of those under way.
+func (a *Account) Responses() (count int) {
+	for _, h := range a.holders() {
+		if _, ok := h.(*Response); ok {
+			count++
+		}
+	}
+	return count
+}
+
 // End must be called before the handler returns.
 func (r *Response) End() {
 	r.mu.Lock()

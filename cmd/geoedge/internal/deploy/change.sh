@@ -21,8 +21,11 @@ wanted() { [ ! -e undo ] && kill -0 "$session" 2>/dev/null; }
 
 property() { systemctl show --value --property "$1" "$unit"; }
 
-# sending reports whether any viewer's download is under way.
-sending() { grep -sE '^ *[0-9]+: [0-9A-F]+:01BB [^ ]+ 01 ' /proc/net/tcp /proc/net/tcp6 | grep -qv ' 01 00000000:'; }
+# sending reports whether any viewer's download is under way, or has its end still to be sent.
+sending() {
+	geoedge-caddy media-cache stats --json | grep -q '^  "responses": [1-9]' ||
+		grep -sE '^ *[0-9]+: [0-9A-F]+:01BB [^ ]+ 01 ' /proc/net/tcp /proc/net/tcp6 | grep -qv ' 01 00000000:'
+}
 
 drain() {
 	[ "$most" != 0 ] && { [ "$least" != 0 ] || sending; } || return 0

@@ -3,6 +3,7 @@ package deploy
 import (
 	"cmp"
 	_ "embed"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -213,6 +214,10 @@ func (r *run) try(c *change) error {
 	}
 	lines := strings.Split(failure.Error(), "\n")
 	last := cmp.Or(lines[len(lines)-1], fmt.Sprint("it ended with status ", failure.Status))
+	var entry struct{ Msg string } // Caddy's is a line of its log.
+	if json.Unmarshal([]byte(last), &entry) == nil {
+		last = cmp.Or(entry.Msg, last)
+	}
 	return fmt.Errorf("%s refuses its new files%s:\n%s", c.service, r.culprit(last, files[0].Content), indent(hideTyped(last)))
 }
 
