@@ -14,5 +14,6 @@ func TestFreshServers(t *testing.T) {
 		s.waitFor(t, "true")
 	}
 	t.Log("origin: https://s3.example.org/media, which has /photo.jpg and /health.txt; acme_ca: https://ca.example.org/dir")
+	t.Log("example.net is in use, with social.example.net on origin.example.net. Its DNS host has ../domain.zone, and its registry ../registry.zone")
 	o.linger()
 }

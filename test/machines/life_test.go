@@ -365,8 +365,8 @@ func (l *life) cutConnection(t *testing.T) {
 	before := l.fra.contents(t)
 	l.edit(t, "  replicate\n", "  replicate 1MiB\n")
 	l.fra.run(t, `mkdir /run/systemd/system/geoedge-caddy.service.d && printf '%s\n' [Service] `+
-		`"ExecReload=+sh -c 'mkdir /run/cut || exit 0; ip rule add ipproto tcp sport 22 blackhole; `+
-		`systemd-run sh -c \"while ! flock -n /run/geoedge-deploy.lock true; do sleep 1; done; ip rule delete ipproto tcp sport 22 blackhole\"'" `+
+		`"ExecReload=+sh -c 'mkdir /run/cut || exit 0; ip rule add ipproto 6 sport 22 blackhole; `+
+		`systemd-run sh -c \"while ! flock -n /run/geoedge-deploy.lock true; do sleep 1; done; ip rule delete ipproto 6 sport 22 blackhole\"'" `+
 		`>/run/systemd/system/geoedge-caddy.service.d/cut.conf && systemctl daemon-reload`)
 	run := l.start(t, "deploy")
 	eventually(t, "the first operator holds the locks", func() bool { return strings.Contains(run.transcript.String(), "sin: puffy") })

@@ -15,7 +15,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -23,7 +22,6 @@ import (
 	"github.com/geoedge/geoedge/test/rig/netns"
 	"github.com/geoedge/geoedge/test/rig/pebble"
 	"github.com/geoedge/geoedge/test/rig/qemu"
-	"github.com/geoedge/geoedge/test/rig/recipe"
 )
 
 var keep = flag.Duration("keep", 0, "keep the machines for this long after a test, and print how to use them")
@@ -38,6 +36,7 @@ const (
 	resolverIP = "192.0.2.250"
 	parentIP   = "192.0.2.251"
 	webIP      = "192.0.2.252"
+	formerIP   = "192.0.2.253"
 )
 
 // patience allows for emulated processors on a busy host.
@@ -56,7 +55,7 @@ type world struct {
 func (w *world) path(name string) string { return filepath.Join(w.dir, name) }
 
 func newWorld(t *testing.T) *world {
-	w := &world{t: t, network: netns.NewNetwork(t, resolverIP, parentIP, webIP, "2001:db8::250"), dir: t.TempDir(), roots: x509.NewCertPool()}
+	w := &world{t: t, network: netns.NewNetwork(t, resolverIP, parentIP, webIP, formerIP, "2001:db8::250"), dir: t.TempDir(), roots: x509.NewCertPool()}
 	w.bucket, w.ca, w.otherCA = rig.StartBucket(t), pebble.Start(t, "127.0.0.1:53"), pebble.Start(t, "127.0.0.1:53")
 	web := rig.NewCA(t)
 	roots := rig.ReadFile(t, web.File) + rig.ReadFile(t, w.ca.Root) + rig.ReadFile(t, w.otherCA.Root)
@@ -67,8 +66,8 @@ func newWorld(t *testing.T) *world {
 	sites.Handle("ca.example.org/", w.proxy(w.ca.Directory))
 	sites.Handle("ca2.example.org/", w.proxy(w.otherCA.Directory))
 	sites.Handle("s3.example.org/", w.proxy(w.bucket.URL))
-	sites.HandleFunc(shop+"/", func(http.ResponseWriter, *http.Request) {})
-	certificate, err := tls.LoadX509KeyPair(web.Issue("ca.example.org", "ca2.example.org", "s3.example.org", shop))
+	sites.HandleFunc("/", describeRequest)
+	certificate, err := tls.LoadX509KeyPair(web.Issue("ca.example.org", "ca2.example.org", "s3.example.org", shop, "example.net", "*.example.net"))
 	rig.Check(t, err)
 	listener, err := net.Listen("tcp", webIP+":443")
 	rig.Check(t, err)
@@ -81,6 +80,14 @@ func newWorld(t *testing.T) *world {
 	return w
 }
 
+// describeRequest stands in for a former web server, and for an application.
+func describeRequest(w http.ResponseWriter, r *http.Request) {
+	if strings.HasPrefix(r.URL.Path, "/packs/") {
+		w.Header().Set("Cache-Control", "public, max-age=2419200")
+	}
+	fmt.Fprintf(w, "%s %s%s from %q with cookies %q\n", r.Method, r.Host, r.URL, r.Header.Get("X-Forwarded-For"), r.Header.Get("Cookie"))
+}
+
 // proxy puts a server of the rig's, which is on loopback, on the network.
 func (w *world) proxy(target string) http.Handler {
 	u, err := url.Parse(target)
@@ -89,75 +96,6 @@ func (w *world) proxy(target string) http.Handler {
 		Rewrite:   func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = u.Scheme, u.Host },
 		Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}},
 	}
-}
-
-const parentZone = `$TTL 2
-@ SOA parent hostmaster 1 1h 10m 2w 1
-@ NS parent
-parent 1h A ` + parentIP + `
-ca 1h A ` + webIP + `
-ca2 1h A ` + webIP + `
-s3 1h A ` + webIP + "\n"
-
-const parentCorefile = `example.org {
-	bind ` + parentIP + `
-	file parent.zone {
-		reload 200ms
-		reload_by_mtime
-	}
-	dnssec {
-		key file parent
-	}
-}`
-
-const unboundConfig = `server:
-	interface: 127.0.0.1
-	interface: ` + resolverIP + `
-	access-control: 0.0.0.0/0 allow
-	module-config: "subnetcache validator iterator"
-	send-client-subnet: 0.0.0.0/0
-	send-client-subnet: ::/0
-	client-subnet-always-forward: yes
-	trust-anchor: %q
-	trust-anchor-signaling: no
-	# The test does not wait for a name that has just been delegated, nor for a machine that has just booted.
-	cache-max-ttl: 10
-	infra-host-ttl: 10
-	val-bogus-ttl: 1
-	infra-cache-min-rtt: 2000
-	unknown-server-time-limit: 2000
-	local-zone: "." refuse
-	local-zone: "example.org" transparent
-	do-daemonize: no
-	username: ""
-	chroot: ""
-	directory: ""
-	pidfile: ""
-	use-syslog: no
-	val-log-level: 2
-	log-servfail: yes
-stub-zone:
-	name: "."
-	stub-addr: ` + parentIP + `
-stub-zone:
-	name: "example.org"
-	stub-addr: ` + parentIP + "\n"
-
-func (w *world) startDNS() {
-	key := recipe.NewZoneKey(w.t, "example.org")
-	for name, text := range map[string]string{
-		"parent.zone": parentZone, "Corefile": parentCorefile, "parent.key": key.String() + "\n", "parent.private": key.Private(),
-		"unbound.conf": fmt.Sprintf(unboundConfig, strings.Join(strings.Fields(key.DS()), " ")), "resolv.conf": "nameserver " + resolverIP + "\n",
-	} {
-		rig.WriteFile(w.t, w.path(name), text)
-	}
-	parent, resolver := exec.Command(rig.Binary(w.t, "coredns")), exec.Command(rig.Program(w.t, "unbound", "apt-get install unbound"), "-d", "-c", "unbound.conf")
-	parent.Dir, resolver.Dir = w.dir, w.dir
-	rig.Start(w.t, parent).WaitLog("CoreDNS-")
-	rig.Start(w.t, resolver).WaitLog("start of service")
-	// Only this program's mount namespace sees it.
-	rig.Check(w.t, syscall.Mount(w.path("resolv.conf"), "/etc/resolv.conf", "", syscall.MS_BIND, ""))
-	w.t.Cleanup(func() { rig.Check(w.t, syscall.Unmount("/etc/resolv.conf", syscall.MNT_DETACH)) })
 }
 
 // makeSSHKeys gives the real ssh a configuration of the test's, in place of the user's own.

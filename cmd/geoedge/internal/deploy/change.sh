@@ -7,7 +7,7 @@
 #   session.pid  the process that waits for the result
 
 PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
-export LC_ALL=C
+export LC_ALL=C HOME=/root
 cd "${0%/*}" || exit
 exec >>log 2>&1
 read -r unit action least most <plan
@@ -181,7 +181,7 @@ if [ -e kept ] || { [ ! -e stage ] && go_forward; }; then
 	stage kept
 	exit
 fi
-[ -z "${cursor:-}" ] || new_log | grep -v '"level":"info"' | tail -n 8
+[ -z "${cursor:-}" ] || new_log | grep -Ev '"level":"(info|warn)"|^\[INFO\]' | tail -n 8
 stage undoing
 if go_back; then result=undone; else result=stuck; fi
 forget_files

@@ -36,6 +36,8 @@ const (
 	healthy
 )
 
+var errUnhealthy = errors.New("the edge is unhealthy")
+
 type standing struct {
 	level   level
 	trusted bool   // browsers take its certificate
@@ -62,7 +64,7 @@ func (internet) edge(addr netip.Addr, site string) standing {
 	defer response.Body.Close()
 	body, _ := io.ReadAll(io.LimitReader(response.Body, 200))
 	said := strings.TrimSpace(string(body))
-	s := standing{certified, trusted(response.TLS.PeerCertificates, site), fmt.Sprintf("is unhealthy for %s: %d %q", site, response.StatusCode, said)}
+	s := standing{certified, trusted(response.TLS.PeerCertificates, site), fmt.Sprintf("for %s: %d %q", site, response.StatusCode, said)}
 	if response.StatusCode == http.StatusOK || said == "draining" || strings.HasPrefix(said, "over ") { // The last two are the operator's will.
 		s.level = healthy
 	}
@@ -147,11 +149,11 @@ func (r *run) awaitHealth(c *change, before map[string]standing) (fault error) {
 	if !r.watched && c.action != start && c.altersLines(originLine) {
 		r.watched = true
 		r.say("    Watching whether the origins answer it.")
-		time.Sleep(originTime)
-		within(originTime, time.Second, look)
-	} else {
-		within(healthTime, time.Second, look)
+		if within(originTime, time.Second, func() bool { return !look() && errors.Is(fault, errUnhealthy) }) {
+			return fault
+		}
 	}
+	within(healthTime, time.Second, look)
 	return fault
 }
 
@@ -169,8 +171,12 @@ func (r *run) fault(c *change, before map[string]standing) error {
 	}
 	now := r.ask(c.machine, r.siteNames())
 	for _, site := range r.siteNames() {
-		if now[site].level < max(before[site].level, listening) {
-			return errors.New("the edge " + now[site].why)
+		switch s := now[site]; {
+		case s.level >= max(before[site].level, listening):
+		case s.level == certified:
+			return fmt.Errorf("%w %s", errUnhealthy, s.why)
+		default:
+			return errors.New("the edge " + s.why)
 		}
 	}
 	return nil
