@@ -85,7 +85,7 @@ func (s *Session) hangUp() string {
 	if len(lines) == 0 {
 		return fmt.Sprint("ssh ended: ", errors.Join(err, io.EOF))
 	}
-	return strings.Join(lines[max(0, len(lines)-2):], " ")
+	return strings.Join(lines[max(0, len(lines)-2):], "; ")
 }
 
 // ErrLost wraps the error of every request after the connection's end.
