@@ -16,9 +16,6 @@ const inEmulation = "acme_ca: https://ca.example.org/dir\ngeoedge: health_timeou
 
 // TestTutorial saves the page's fleet.yaml, types its commands, and wants the output that it shows.
 func TestTutorial(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it boots machines of its own")
-	}
 	o := newOperator(t)
 	defer o.linger()
 	o.bucket.Put("photo.jpg", "image/jpeg", []byte("first"))
