@@ -18,7 +18,7 @@ var (
 	secretValue = regexp.MustCompile(`(?m)([\w+/.~-]{16,})=*(?:";)?$`)
 	// typedSecret is one that the operator wrote into a further line or a URL, rather than a placeholder for one.
 	typedSecret = regexp.MustCompile(`(?im)^([-+ ]*\s*(?:\S*(?:secret|password|token|_key)\S*|s3|presigned|header\S*\s+\S*(?:authorization|key|secret|token|cookie)\S*)[ \t]+)[^{\s].*$` +
-		`|(://[^/\s:@]*:)[^/\s@]+|()\$2[aby]\$\S+`)
+		`|(://[^/\s:@]*:)[^/\s@]+(@)|()\$2[aby]\$\S+`)
 )
 
 // mask hides every secret that the run has seen, and keeps what a server sent from steering the terminal.
@@ -50,7 +50,7 @@ func (r *run) learnSecrets(files ...render.File) {
 	}
 }
 
-func hideTyped(text string) string { return typedSecret.ReplaceAllString(text, "$1$2"+hidden) }
+func hideTyped(text string) string { return typedSecret.ReplaceAllString(text, "$1$2"+hidden+"$3") }
 
 func describeFile(old, wanted render.File) string {
 	switch {

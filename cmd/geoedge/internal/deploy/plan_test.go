@@ -378,6 +378,12 @@ func TestDryRunShowsTheDifferenceAndNoSecret(t *testing.T) {
 	}
 }
 
+func TestAURLsPasswordIsHiddenButNotItsPort(t *testing.T) {
+	if got := hideTyped("https://ana:word@example.org:8443/ http://:9180"); got != "https://ana:***@example.org:8443/ http://:9180" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestFaultsOfAServer(t *testing.T) {
 	m := deployed(t, fleetFile)
 	m.servers["sin"] = parseSurvey(`machine riscv64
