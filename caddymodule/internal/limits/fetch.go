@@ -18,14 +18,14 @@ const (
 
 	fetchCost = 256 << 10 // its connection, a part on its way to disk, and their garbage
 
-	// Over HTTP/2 and HTTP/3, what an origin sends ahead lies in this process.
+	// Over HTTP/2 and HTTP/3, what an origin sends ahead lies in this process. So few such
+	// requests fit that a burst must wait its turn.
 	streamWindow = 4 << 20 // Go's
+	maxTurnWait  = 30 * time.Second
+	turnEvery    = 10 * time.Millisecond
 
-	// A newcomer waits for the memory of fetches that have given way. So few windows fit
-	// that a burst of requests which need one must wait for much longer.
-	roomPatience   = 250 * time.Millisecond
-	windowPatience = 30 * time.Second
-	turnEvery      = 10 * time.Millisecond
+	// A newcomer waits this many turns for the memory of fetches that have given way.
+	maxEndingWaits = 25
 
 	// Windows that come and go leave garbage, which the collector lets grow with them.
 	windowWeight = 3
@@ -40,6 +40,7 @@ type Share struct {
 	fetches map[*Fetch]struct{}
 	turns   chan struct{} // held by the one waiting request that looks for room
 	waiting atomic.Int64
+	ending  atomic.Int64 // unwanted fetches that have given way, and whose memory is about to be free
 }
 
 // Fetch is one request to an origin. It is stalled while nobody reads its reply.
@@ -52,6 +53,8 @@ type Fetch struct {
 	inKernel  atomic.Int64 // likewise
 	resting   atomic.Int64 // since which instant; or zero
 	unwanted  atomic.Pointer[func() bool]
+	ending    bool // it counts in the share's, under that lock
+	ended     bool // likewise
 }
 
 // Begin counts a request, or fails with ErrBusy. interrupt must end it and free its memory,
@@ -61,9 +64,9 @@ func (s *Share) Begin(ctx context.Context, multiplexed bool, interrupt func()) (
 	var admitted bool
 	if multiplexed {
 		f.weight = windowWeight
-		admitted = s.awaitRoom(ctx, f, cost+f.weight*streamWindow, windowPatience)
+		admitted = s.awaitRoom(ctx, f, cost+f.weight*streamWindow)
 	} else {
-		admitted = ctx.Err() == nil && s.makeRoom(f, cost) || s.awaitRoom(ctx, f, cost, roomPatience)
+		admitted = ctx.Err() == nil && s.makeRoom(f, cost)
 	}
 	if !admitted {
 		return nil, ErrBusy
@@ -71,13 +74,13 @@ func (s *Share) Begin(ctx context.Context, multiplexed bool, interrupt func()) (
 	return f, nil
 }
 
-func (s *Share) awaitRoom(ctx context.Context, f *Fetch, cost int64, patience time.Duration) bool {
+func (s *Share) awaitRoom(ctx context.Context, f *Fetch, cost int64) bool {
 	waiting := s.waiting.Add(1)
 	defer s.waiting.Add(-1)
 	if waiting > MaxFetches {
 		return false
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, maxTurnWait)
 	defer cancel()
 	select {
 	case s.turn() <- struct{}{}:
@@ -104,14 +107,19 @@ func (s *Share) turn() chan struct{} {
 
 // makeRoom reserves cost for f, and reports whether it could.
 func (s *Share) makeRoom(f *Fetch, cost int64) bool {
-	for {
+	for waits := 0; ; {
+		mayBeFreed := s.ending.Load() > 0
 		lacking, others := s.reserve(f, cost)
 		if lacking <= 0 {
 			return true
 		}
 		stalled := longestStalled(others, lacking) // without the lock, since it asks their owners
 		if len(stalled) == 0 {
-			return false
+			if waits == maxEndingWaits || !mayBeFreed && s.ending.Load() == 0 {
+				return false
+			}
+			waits++
+			time.Sleep(turnEvery)
 		}
 		for _, other := range stalled {
 			other.giveWay()
@@ -181,7 +189,24 @@ func (f *Fetch) Reading(reading bool) {
 func (f *Fetch) YieldWhen(unwanted func() bool) { f.unwanted.Store(&unwanted) }
 
 // End may be called more than once.
-func (f *Fetch) End() { f.leave(0) }
+func (f *Fetch) End() {
+	f.leave(0)
+	f.share.mu.Lock()
+	defer f.share.mu.Unlock()
+	if f.ending {
+		f.share.ending.Add(-1)
+	}
+	f.ending, f.ended = false, true
+}
+
+func (f *Fetch) expectEnd() {
+	f.share.mu.Lock()
+	defer f.share.mu.Unlock()
+	if !f.ending && !f.ended {
+		f.ending = true
+		f.share.ending.Add(1)
+	}
+}
 
 func (f *Fetch) leave(mostLeft int64) {
 	f.shard.leave(f)
@@ -204,6 +229,9 @@ func (f *Fetch) size() int64 { return f.cost.Load() + f.inKernel.Load() }
 // giveWay keeps the least cost until End. That stands for the garbage, and bounds how many
 // stalled clients can have had a request each.
 func (f *Fetch) giveWay() {
+	if f.waitingSince() == math.MinInt64 {
+		f.expectEnd()
+	}
 	f.interrupt()
 	f.leave(fetchCost)
 }

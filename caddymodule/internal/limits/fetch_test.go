@@ -68,7 +68,7 @@ func TestMultiplexedFetchesWaitForRoom(t *testing.T) {
 			}
 		}
 		began := time.Now()
-		if err := s.begin(t, true); !errors.Is(err, ErrBusy) || time.Since(began) < windowPatience {
+		if err := s.begin(t, true); !errors.Is(err, ErrBusy) || time.Since(began) < maxTurnWait {
 			t.Errorf("one more got %v after %v", err, time.Since(began))
 		}
 		first, second := s.all[0], s.all[1]
