@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -104,6 +105,13 @@ func TestARecordThatWouldBreakIsRefused(t *testing.T) {
 	}
 }
 
+func TestRefusedRecordsAreNamedInOneRun(t *testing.T) {
+	inDomainFolder(t, exported+"@ MX 20 @\nauth.acme A 192.0.2.9\n")
+	must(t, os.WriteFile("fleet.yaml", []byte(domainFleet), 0o644))
+	_, err := run("render")
+	wantText(t, fmt.Sprint(err), "example.org.zone:12: ", "\nexample.org.zone:13: ")
+}
+
 func TestARecordThatChangesItsMeaningIsNoted(t *testing.T) {
 	inDomainFolder(t, exported+"ftp CNAME @\n@ TXT \"v=spf1 a mx -all\"\nmail TXT \"v=spf1 a -all\"\n_h._tcp SRV 0 1 443 www\n")
 	wantText(t, rendered(t, domainFleet), "zone:12: ftp.example.org leads to the edges", "zone:13: the `a` of this SPF record", "!zone:14", "!zone:15")
@@ -119,7 +127,7 @@ git 1 A 192.0.2.9 ; cf_tags=cf-proxied:false
 func TestAStoredKeyKeepsItsDSRecordWhenItsDomainMovesIn(t *testing.T) {
 	stored, err := filepath.Abs("internal/secrets/testdata/v1")
 	must(t, err)
-	inDomainFolder(t, exported+"media NS ns1\n")
+	inDomainFolder(t, exported+"media NS ns1\nacme.media NS ns1\n_acme-challenge.media CNAME edges.acme.media.example.org.\n")
 	must(t, os.CopyFS("secrets", os.DirFS(stored)))
 	before := tree(t, "secrets")
 	const ds = " 13 2 36350FD531C78AA9FBBA232A9792780C4B8932ED597B38107219C6B9EBDB4C40\n"

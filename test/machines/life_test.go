@@ -70,6 +70,7 @@ func TestLife(t *testing.T) {
 		{"fresh clone", false, true, l.freshClone},
 		{"add a server", false, true, l.addServer},
 		{"a record becomes a site", false, false, l.recordBecomesSite},
+		{"move an application in", true, true, l.moveApplication},
 		{"upgrade", false, true, l.upgradeAll},
 		{"change a secret", true, true, l.changeSecret},
 		{"change the purge secret", false, true, l.changePurgeSecret},
@@ -80,6 +81,7 @@ func TestLife(t *testing.T) {
 		{"change the CA", false, true, l.changeCA},
 		{"change an address", false, true, l.changeAddress},
 		{"retire", false, true, l.retire},
+		{"add a name server", false, true, l.addNameserver},
 	} {
 		if testing.Short() && !chapter.short {
 			continue
@@ -188,7 +190,7 @@ func (l *life) publishAndPurge(t *testing.T) {
 	l.write("public/-a b/$(reboot)\n'é'.html", "odd")
 	l.write("public/.env", "private")
 	rig.Check(t, os.Remove(l.file("public/old.html")))
-	l.run(t, "publish", 0, `fra: 2 to send \(9 B\), 1 unchanged, 1 removed`)
+	l.run(t, "publish", 0, `fra: 2 to send \(9 B\), 1 unchanged, 1 removed`, `The new files are live.\n$`)
 	l.wantEverywhere(t, blog+"/", 200, "second")
 	l.wantEverywhere(t, blog+"/-a%20b/$(reboot)%0A'é'.html", 200, "odd")
 	l.wantEverywhere(t, blog+"/video.mp4", 200, string(rig.Bytes(1, 3<<20)))
@@ -274,6 +276,15 @@ func (l *life) recordBecomesSite(t *testing.T) {
 		address, _ := resolve(shop, subnets[0])
 		return address == l.fra.address
 	})
+}
+
+// moveApplication takes only the first step, in which the name servers probe a name that has no certificate.
+func (l *life) moveApplication(t *testing.T) {
+	const site = "  - {name: social.example.net, proxy: 'https://origin.example.net'}\n"
+	l.edit(t, "sites:\n", "sites:\n"+site)
+	l.run(t, "deploy", 0, "ash: reload the name server", "IN CNAME edges.acme.social.example.net")
+	l.edit(t, site, "")
+	l.run(t, "deploy", 0, deployed)
 }
 
 // upgradeAll has a download under way that would outlast the edge's grace period.
@@ -443,4 +454,10 @@ func (l *life) retire(t *testing.T) {
 	if got := l.ash.run(t, "ls -A /etc/geoedge/keys"); got != "" {
 		t.Errorf("ash still has:\n%s", got)
 	}
+}
+
+func (l *life) addNameserver(t *testing.T) {
+	l.edit(t, "[198.51.100.1],", "[198.51.100.1], nameserver: ns3.example.org,")
+	l.follow(t, l.run(t, "deploy", 0, "ash: start the name server", media+". IN NS ns3.example.org.", "ns3.example.org. IN A 198.51.100.1"))
+	l.run(t, "check", 0, deployed)
 }

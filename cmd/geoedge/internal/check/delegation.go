@@ -109,10 +109,6 @@ func (z *zoneCheck) checkDelegation() {
 	if p.err != nil || z.moving {
 		return
 	}
-	if missing := without(names(z.nameservers), p.hosts); len(missing) > 0 {
-		z.Fault(kindDelegation, "", fmt.Sprintf("Add `%s. NS %s.` and its like to that zone", z.Name, missing[0]),
-			"the delegation in %s lacks the NS record of %s for %s", p.zone, diagnose.List(missing), z.Name)
-	}
 	if extra := without(p.hosts, names(z.nameservers)); len(extra) > 0 {
 		z.Fault(kindDelegation, "", "Remove each such NS record from that zone",
 			"the delegation in %s also names %s for %s, which the fleet's file does not", p.zone, diagnose.List(extra), z.Name)
@@ -128,7 +124,7 @@ func (z *zoneCheck) checkGlue() {
 			source = "the glue in " + p.zone
 		}
 		switch remedy := fmt.Sprintf("Give %s just %s there", s.name, addressList(s.addrs)); {
-		case z.Holds(s.name) && !slices.Contains(p.hosts, s.name): // Glue shows only with its NS record.
+		case !slices.Contains(p.hosts, s.name) && published.err == nil && len(published.addrs) == 0: // The step that adds its NS record has them.
 		case published.err != nil:
 			z.Fault(kindGlue, s.name, remedy, "%s cannot be looked up in DNS: %v", s.name, published.err)
 		case !slices.Equal(published.addrs, s.addrs):

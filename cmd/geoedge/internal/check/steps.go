@@ -77,7 +77,11 @@ func (z *zoneCheck) formerDS(records []*dns.DS) []*dns.DS {
 // next is the zero value if nothing is left to do.
 func (m move) next() Step {
 	p := m.parent
+	missing := slices.DeleteFunc(slices.Clone(m.nameservers), func(s server) bool { return slices.Contains(p.hosts, s.name) })
 	switch {
+	case !m.moving && m.Fleet != nil && len(missing) > 0:
+		return Step{kind: kindDelegation, problem: m.lacks(missing), Records: m.nameserverLines(m.Name, missing),
+			Todo: fmt.Sprintf("Add these records to %s, which for a whole domain is done at the registrar. %s", p.zone, thenCheck)}
 	case !m.moving && (!p.signed || len(p.hosts) == 0 || len(p.ds) > 0 || m.dsData() == ""):
 		return Step{}
 	case !m.moving:
@@ -111,11 +115,11 @@ func recordLine(name string, rrtype uint16, value string) string {
 
 // nameserverLines returns the NS records of a zone, and the addresses that those lead to if they are not in DNS yet.
 // The addresses within a delegated zone are glue, which is always needed.
-func (m move) nameserverLines(zone string) (lines []string) {
-	for _, s := range m.nameservers {
+func (m move) nameserverLines(zone string, servers []server) (lines []string) {
+	for _, s := range servers {
 		lines = append(lines, recordLine(zone, dns.TypeNS, s.name+"."))
 	}
-	for _, s := range m.nameservers {
+	for _, s := range servers {
 		comment := ""
 		if fleetfile.Within(s.name, zone) {
 			comment = " ; glue"
@@ -134,7 +138,7 @@ func (m move) nameserverLines(zone string) (lines []string) {
 }
 
 func (m move) getCertificates() Step {
-	records := append(slices.Clone(m.present.wildcarded), m.nameserverLines(m.ACMEZone())...)
+	records := append(slices.Clone(m.present.wildcarded), m.nameserverLines(m.ACMEZone(), m.nameservers)...)
 	for _, name := range m.Steered {
 		records = append(records, recordLine(fleetfile.ChallengePrefix+name, dns.TypeCNAME, m.ChallengeName()+"."))
 	}
@@ -145,13 +149,19 @@ func (m move) getCertificates() Step {
 	}
 }
 
-const thenDeploy = "Then run `geoedge deploy` again"
+const (
+	thenDeploy = "Then run `geoedge deploy` again"
+	thenCheck  = "Then run `geoedge check`"
+)
+
+func (m move) lacks(servers []server) string {
+	return fmt.Sprintf("the delegation in %s lacks the NS record of %s for %s", m.parent.zone, diagnose.List(names(servers)), m.Name)
+}
 
 func (m move) delegate() Step {
 	p := m.parent
-	step := Step{kind: kindDelegation, Records: m.nameserverLines(m.Name),
-		problem: fmt.Sprintf("the delegation in %s lacks the NS record of %s for %s", p.zone, diagnose.List(names(m.nameservers)), m.Name),
-		Todo:    fmt.Sprintf("Put these records in %s, in place of any others for %s", p.zone, m.Name),
+	step := Step{kind: kindDelegation, problem: m.lacks(m.nameservers), Records: m.nameserverLines(m.Name, m.nameservers),
+		Todo: fmt.Sprintf("Put these records in %s, in place of any others for %s", p.zone, m.Name),
 	}
 	switch {
 	case len(p.hosts) > 0:
@@ -182,7 +192,10 @@ func (m move) addDS() Step {
 		step.Records = []string{recordLine(m.Name, dns.TypeDS, m.dsData())}
 		if m.ns == (expiry{}) {
 			step.Todo += ". If the name had other name servers until lately, first wait for the TTL of their NS records, which can be two days"
+		} else {
+			step.Todo += ". Nobody asks your former DNS host any more, so you can close the zone there"
 		}
+		step.Todo += ". " + thenCheck
 	}
 	return step
 }

@@ -112,9 +112,9 @@ reload() {
 	[ "$unit" = geoedge-coredns ] && [ -n "$cursor" ] || return 0
 	for _ in $(seq 120); do
 		sleep 1
-		case $(new_log) in
-		*'Reloading complete'*) return 0 ;;
-		*'Restart failed'* | *'SIGUSR1: '*rror*) return 1 ;;
+		case $(new_log | grep -E '^\[INFO\] Reloading complete|^\[ERROR\] (Restart failed|SIGUSR1)') in
+		'[INFO]'*) return 0 ;;
+		'[ERROR]'*) return 1 ;;
 		esac
 	done
 	return 1

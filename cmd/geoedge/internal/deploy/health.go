@@ -148,7 +148,7 @@ func (r *run) awaitHealth(c *change, before map[string]standing) (fault error) {
 	// A new origin looks healthy at first, so one edge tries it for a while before the others get it.
 	if !r.watched && c.action != start && c.altersLines(originLine) {
 		r.watched = true
-		r.say("    Watching whether the origins answer it.")
+		r.say("    It tries the origins for %v, before the other edges get them.", originTime)
 		if within(originTime, time.Second, func() bool { return !look() && errors.Is(fault, errUnhealthy) }) {
 			return fault
 		}

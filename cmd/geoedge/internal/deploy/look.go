@@ -33,9 +33,6 @@ const (
 
 // look finds all that can be found before the first change. It leaves the new programs on the servers, for this session.
 func (r *run) look() error {
-	for _, note := range r.fleet.Notes() {
-		r.say("%s", note)
-	}
 	r.say("Looking at the servers")
 	unreached := r.reach()
 	if _, locked := errors.AsType[lockError](unreached); locked || len(r.reached()) == 0 {
@@ -56,8 +53,20 @@ func (r *run) look() error {
 	if err := r.untouched(unreached, unfit, refused, r.checkFolders(), r.guardZones()); err != nil {
 		return err
 	}
+	r.explainZones()
 	r.advise()
 	return nil
+}
+
+// explainZones says what is left out of the zones' files, whenever those are about to change.
+func (r *run) explainZones() {
+	if slices.ContainsFunc(r.changes(), func(c *change) bool {
+		return slices.ContainsFunc(r.fleet.Zones, func(zone fleetfile.Zone) bool { return c.alters(zonePath(zone)) })
+	}) {
+		for _, note := range r.fleet.Notes() {
+			r.say("%s", note)
+		}
+	}
 }
 
 // advise says what applications must be told of a new fleet, or of new edges or sites.

@@ -145,6 +145,15 @@ func dryRun(r *run) string {
 
 func TestNothingToDo(t *testing.T) { wantSteps(t, deployed(t, fleetFile).run(fleetFile)) }
 
+func TestPublishNoticesAChangeThatNeedsADeployment(t *testing.T) {
+	m := deployed(t, fleetFile)
+	for added, want := range map[string]bool{"": false, "caddy: redir /old /new\n": true} {
+		if r := m.reach(fleetFile + added); r.awaitsDeploy(r.machines[0]) != want {
+			t.Errorf("with %q, want %v", added, want)
+		}
+	}
+}
+
 func TestNewEdgeGetsPurgesBeforeViewers(t *testing.T) {
 	wantSteps(t, deployed(t, fleetFile).run(fleetFile+strings.Replace(sinLine, "}", ", nameserver: ns3.example.org}", 1)),
 		"sin: start the name server", "fra: reload the edge", "ash: reload the edge", "sin: start the edge", "fra: reload the name server", "ash: reload the name server")

@@ -58,7 +58,17 @@ func Publish(options Options, names []string) error {
 	for _, m := range r.where(func(m *machine) bool { return !m.chosen && m.Edge }) {
 		r.say("%s was skipped, and serves its former files. Publish again when it can be reached.", m.ID)
 	}
+	if r.awaitsDeploy(edges[0]) {
+		r.say("%s has changes that are not live. Run `geoedge deploy` for those.", r.File)
+	}
 	return nil
+}
+
+// awaitsDeploy is false if it cannot tell, since publishing needs no secrets/.
+func (r *run) awaitsDeploy(edge *machine) bool {
+	var err error
+	r.secrets, err = secrets.Read(secrets.Folder(r.File), r.fleet.SignedZones()...)
+	return err == nil && r.files(edge, caddy)[0].Content != edge.live.text(caddy.configuration())
 }
 
 func (r *run) folderSites(names []string) ([]fleetfile.Site, error) {

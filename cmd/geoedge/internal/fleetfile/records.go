@@ -60,13 +60,18 @@ func (f *Fleet) readRecords(z *Zone) error {
 	for _, reason := range reasons {
 		z.Notes = append(z.Notes, fmt.Sprintf("%s:%s: left out %s.", z.File, diagnose.List(lines[reason]), reason))
 	}
+	var faults []error
 	for _, r := range z.Records {
 		if err := f.checkRecord(*z, r); err != nil {
-			return recordsError{fmt.Errorf("%s:%d: %w", z.File, r.Line, err)}
+			faults = append(faults, fmt.Errorf("%s:%d: %w", z.File, r.Line, err))
 		}
 		if note := f.changedMeaning(r); note != "" {
 			z.Notes = append(z.Notes, fmt.Sprintf("%s:%d: %s.", z.File, r.Line, note))
 		}
+	}
+	if len(faults) > 0 {
+		const enough = 10
+		return recordsError{errors.Join(faults[:min(len(faults), enough)]...)}
 	}
 	return nil
 }
@@ -82,9 +87,9 @@ func (f *Fleet) whyLeftOut(z Zone, r zonefile.Record) string {
 		return "keys and signatures, since your name servers sign the zone with its key in secrets/"
 	case slices.Contains(z.Steered, name) && slices.Contains(SteeredTypes, r.Type()):
 		return "the addresses of " + name + ", since viewers get those of the nearest edges"
-	case isChallenge && slices.Contains(z.Steered, proved):
+	case isChallenge && slices.Contains(f.Names(), proved):
 		return name + ", since the edges get their certificates through that name"
-	case delegates && name == z.ACMEZone() && (r.Type() == dns.TypeDS || f.nameserver(r.Target()).ID != ""),
+	case delegates && name == f.ZoneOf(name).ACMEZone() && (r.Type() == dns.TypeDS || f.nameserver(r.Target()).ID != ""),
 		delegates && f.ZoneOf(name).Name == name,
 		slices.Contains(f.nameserver(name).Addresses, addressOf(r)),
 		name == "_fleet."+z.Name, name == "_edges."+z.Name:
