@@ -216,6 +216,29 @@ func TestReplacementBetweenTwoGapsBreaksTheTransfer(t *testing.T) {
 	})
 }
 
+func TestATransferWaitsOutAShortFailureBetweenTwoGaps(t *testing.T) {
+	for outage, survives := range map[time.Duration]bool{3500 * time.Millisecond: true, time.Minute: false} {
+		onEdge(t, func(e *edge) {
+			body := e.origin.put("/video", 4*mib)
+			e.get("/video", "Range", "bytes=2000000-2000001").is(206, "MISS", body[2000000:2000002])
+			e.settle()
+			var mending *time.Timer
+			r := e.do(context.Background(), http.MethodGet, "/video", func(*response) {
+				if mending == nil {
+					e.origin.behave(quirks{status: http.StatusServiceUnavailable})
+					mending = time.AfterFunc(outage, func() { e.origin.behave(quirks{}) })
+				}
+			})
+			mending.Stop()
+			if survives {
+				r.is(200, "MISS", body)
+			} else {
+				r.isBrokenPrefixOf(body)
+			}
+		})
+	}
+}
+
 func TestObjectTooLargeToStorePassesThrough(t *testing.T) {
 	for name, behaviour := range plainOrigins {
 		t.Run(name, func(t *testing.T) {

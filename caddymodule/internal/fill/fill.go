@@ -62,6 +62,12 @@ func (f *fill) detach() {
 	f.object.Release()
 }
 
+func (f *fill) failed() int {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.failures
+}
+
 func (f *fill) endIfIdle() {
 	f.ended = f.readers == 0 && len(f.downloads) == 0
 	if f.ended {

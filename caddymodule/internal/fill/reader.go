@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -250,11 +251,28 @@ func (rd *Reader) next(span httpcache.Span) ([]byte, error) {
 		return first, nil
 	}
 	data, err := rd.read(span)
+	for tries := 0; rd.fill != nil && mayPassSoon(err) && tries < resumeTries; tries++ {
+		data, err = rd.readLater(span)
+	}
 	if rd.object != nil && (errors.Is(err, errUnshared) || errors.Is(err, errChanged) || errors.Is(err, store.ErrDamaged)) {
 		rd.leaveStore() // it is too late to begin again, so go on from an origin
 		return rd.read(span)
 	}
 	return data, err
+}
+
+// resumeTries lets a response that has begun, and so could only be broken off, outlast an origin's restart.
+const resumeTries = 5
+
+func (rd *Reader) readLater(span httpcache.Span) ([]byte, error) {
+	rd.flush()
+	select {
+	case <-time.After(time.Second):
+	case <-rd.ctx.Done():
+		return nil, rd.ctx.Err()
+	}
+	rd.tolerated = rd.fill.failed()
+	return rd.read(span)
 }
 
 // Fetch reads spans as a client would, to have their missing parts stored.

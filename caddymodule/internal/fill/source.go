@@ -41,6 +41,17 @@ func (s *Source) Fetch(ctx context.Context, r httpcache.Range, held origin.Copy)
 	return reply
 }
 
+// unanswered is why an origin sent none of the bytes that it was asked for.
+type unanswered struct{ error }
+
+func (u unanswered) Unwrap() error { return u.error }
+
+// mayPassSoon leaves out a time-out, which has had its patience, and this edge's own limits.
+func mayPassSoon(err error) bool {
+	_, ok := errors.AsType[unanswered](err)
+	return ok && !errors.Is(err, origin.ErrTimeout) && !errors.Is(err, origin.ErrBusy)
+}
+
 // fetchMore asks for more bytes of the version that meta describes. The reply starts
 // at or before the span. It fails with errChanged if that version is gone.
 func (s *Source) fetchMore(ctx context.Context, meta *store.Meta, span httpcache.Span) (*origin.Reply, error) {
@@ -56,7 +67,7 @@ func (s *Source) fetchMore(ctx context.Context, meta *store.Meta, span httpcache
 	switch {
 	case reply.Failing() && !reply.GoneAtSource:
 		reply.Close()
-		return nil, reply.Err
+		return nil, unanswered{reply.Err}
 	case reply.Outcome != origin.Content || !sameVersion(meta, reply):
 		reply.Close()
 		return nil, errChanged
