@@ -12,8 +12,7 @@ rm -rf "$folder/recipe" "$folder/root" "$folder/disk"
 mkdir -p "$folder"
 root=$folder/root
 
-# Like a small provider's image, it has no rsync, curl or D-Bus. The kernel can mount an NVMe disk by
-# itself; tiny-initramfs only keeps a larger one from being built.
+# Like a small provider's image, it has no rsync, curl or D-Bus.
 mmdebstrap --quiet --variant=minbase \
 	--include=linux-image-cloud-amd64,tiny-initramfs,systemd-sysv,openssh-server,iproute2,sudo,opendoas \
 	--dpkgopt='path-exclude=/usr/share/doc/*' --dpkgopt='path-exclude=/usr/share/locale/*' --dpkgopt=force-unsafe-io \
@@ -28,11 +27,12 @@ Before=network-online.target ssh.service
 [Service]
 Type=oneshot
 RemainAfterExit=yes
-ExecStart=sh -ec 'test -e /etc/addresses || tar -xf /dev/nvme0n2 -C /; modprobe virtio_net; ip -batch /etc/addresses'
+ExecStart=sh -ec 'test -e /etc/addresses || tar -xf /dev/vdb -C /; modprobe virtio_net; ip -batch /etc/addresses'
 
 [Install]
 WantedBy=multi-user.target
 UNIT
+# shellcheck disable=SC2016 # For the inner shell.
 chroot "$root" sh -ec '
 	systemctl --quiet enable provider
 	systemctl --quiet mask getty.target serial-getty@ttyS0.service timers.target e2scrub_reap.service systemd-logind.service ldconfig.service
@@ -41,9 +41,11 @@ chroot "$root" sh -ec '
 	useradd --create-home --password "*" guest
 	echo "admin ALL=(ALL) NOPASSWD: ALL" >/etc/sudoers.d/admin
 	echo "permit nopass puffy" >/etc/doas.conf
-	rm /etc/ssh/ssh_host_*'
+	rm /etc/ssh/ssh_host_*
+	mktirfs -o /initrd -M no -m no --include-modules=virtio_pci,virtio_blk "$(ls /lib/modules)"'
 
 mv "$root"/boot/vmlinuz-* "$folder/kernel"
+mv "$root/initrd" "$folder/initrd"
 mkfs.ext4 -q -d "$root" "$folder/disk" 3G
 rm -rf "$root"
 echo "$recipe" >"$folder/recipe"

@@ -37,7 +37,7 @@ var kernelOptions = sync.OnceValue(func() string {
 	began, first := time.Now(), ticks()
 	time.Sleep(time.Second)
 	kilohertz := float64(ticks()-first) / time.Since(began).Seconds() / 1000
-	return fmt.Sprintf("root=/dev/nvme0n1 rootwait rw console=ttyS0 quiet mitigations=off nosoftlockup cryptomgr.notests norandmaps "+
+	return fmt.Sprintf("root=/dev/vda rootwait rw console=ttyS0 quiet mitigations=off nosoftlockup cryptomgr.notests norandmaps "+
 		"tsc_early_khz=%.0f tsc=reliable transparent_hugepage=never nolapic_timer no_timer_check", kilohertz)
 })
 
@@ -57,11 +57,11 @@ func Boot(t rig.T, network *netns.Network, addresses []string, files ...File) *M
 	seed := rig.WriteFile(t, filepath.Join(dir, "seed"), archive(t, append(files, File{"etc/addresses", configure(addresses), 0o644})))
 	cmd := exec.Command(rig.Program(t, "qemu-system-x86_64", "apt-get install qemu-system-x86"),
 		"-accel", "tcg", "-m", "1024", "-nodefaults", "-display", "none", "-serial", "stdio",
-		"-kernel", filepath.Join(image, "kernel"),
+		"-kernel", filepath.Join(image, "kernel"), "-initrd", filepath.Join(image, "initrd"),
 		"-append", kernelOptions(),
-		"-device", "nvme,serial=disk", "-device", "virtio-rng-pci",
-		"-drive", "id=root,if=none,format=raw,snapshot=on,file="+filepath.Join(image, "disk"), "-device", "nvme-ns,drive=root,nsid=1",
-		"-drive", "id=seed,if=none,format=raw,file="+seed, "-device", "nvme-ns,drive=seed,nsid=2",
+		"-device", "virtio-rng-pci",
+		"-drive", "if=virtio,format=raw,snapshot=on,file="+filepath.Join(image, "disk"), // qemu 7's NVMe disk can hang.
+		"-drive", "if=virtio,format=raw,file="+seed,
 		"-netdev", "tap,id=cable,script=no,downscript=no,ifname="+m.Link,
 		"-device", fmt.Sprintf("virtio-net-pci,netdev=cable,romfile=,mac=02:00:00:00:01:%02x", number))
 	cmd.Env = append(os.Environ(), "TMPDIR="+dir)
