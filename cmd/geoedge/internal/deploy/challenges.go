@@ -20,10 +20,8 @@ func (r *run) planChallenges() (steps []step) {
 			c.files = slices.DeleteFunc(r.files(m, coredns), func(file render.File) bool { return file.Path != tsigFile })
 		}
 		for _, zone := range r.fleet.Zones {
-			file := m.live.files[zonePath(zone)]
-			if lines := m.live.zone(zone).challengeLines(); lines != "" {
-				file.Content += lines
-				c.files = append(c.files, file)
+			if text := m.live.zone(zone).withChallenges(); text != m.live.text(zonePath(zone)) {
+				c.files = append(c.files, publicFile(zonePath(zone), text))
 			}
 		}
 		if len(c.files) > 0 {
@@ -55,12 +53,13 @@ func zonePath(zone fleetfile.Zone) string { return "etc/geoedge/" + zone.Name + 
 // liveZone is a zone of the file, with the records that a name server has for it now.
 type liveZone struct {
 	fleetfile.Zone
+	text    string
 	records map[string][]dns.RR // by owner
 }
 
 func (l *live) zone(zone fleetfile.Zone) liveZone {
-	z := liveZone{zone, map[string][]dns.RR{}}
-	parser := dns.NewZoneParser(strings.NewReader(l.text(zonePath(zone))), zone.Name, "")
+	z := liveZone{zone, l.text(zonePath(zone)), map[string][]dns.RR{}}
+	parser := dns.NewZoneParser(strings.NewReader(z.text), zone.Name, "")
 	for rr, ok := parser.Next(); ok; rr, ok = parser.Next() {
 		owner := strings.TrimSuffix(dns.CanonicalName(rr.Header().Name), ".")
 		z.records[owner] = append(z.records[owner], rr)
@@ -85,22 +84,25 @@ func (z liveZone) answers(name string) []dns.RR {
 	return z.records[owner]
 }
 
-func (z liveZone) challengeLines() string {
-	var lines strings.Builder
+// withChallenges returns the zone's text, with the challenge of each name in use leading to the edges'.
+func (z liveZone) withChallenges() string {
+	lines := slices.Collect(strings.Lines(z.text))
 	for _, name := range z.Steered {
-		answers := z.answers(name)
-		if len(answers) == 0 || z.has(fleetfile.ChallengePrefix+name) {
+		answers, owner := z.answers(name), fleetfile.ChallengePrefix+name+"."
+		alias := fmt.Sprintf("%s CNAME %s.\n", owner, z.ChallengeName())
+		if len(answers) == 0 || slices.Contains(lines, alias) {
 			continue
 		}
-		fmt.Fprintf(&lines, "%s%s. CNAME %s.\n", fleetfile.ChallengePrefix, name, z.ChallengeName())
+		lines = slices.DeleteFunc(lines, func(line string) bool { return strings.HasPrefix(strings.ToLower(line), owner+"\t") })
+		lines = append(lines, alias)
 		if z.has(name) {
 			continue
 		}
 		for _, rr := range answers { // A wildcard stops covering a name once there is one below it.
 			rr = dns.Copy(rr)
 			rr.Header().Name = name + "."
-			fmt.Fprintln(&lines, rr)
+			lines = append(lines, fmt.Sprintln(rr))
 		}
 	}
-	return lines.String()
+	return strings.Join(lines, "")
 }

@@ -170,7 +170,10 @@ func TestNameServersTakeANewTSIGSecretBeforeEdgesUseIt(t *testing.T) {
 
 func TestNameInUseIsSteeredOnlyOnceItHasACertificate(t *testing.T) {
 	const shop = "shop.media.example.org"
-	for records, added := range map[string]int{"shop A 192.0.2.9": 1, "shop CNAME example.com.": 1, "* A 192.0.2.9\n* MX 10 mx.example.com.": 3, "shop TXT a": 0} {
+	for records, added := range map[string]int{
+		"shop A 192.0.2.9": 1, "shop CNAME example.com.": 1, "shop A 192.0.2.9\n_acme-challenge.shop TXT spent": 1,
+		"* A 192.0.2.9\n* MX 10 mx.example.com.": 3, "shop TXT a": 0,
+	} {
 		file := filepath.Join(t.TempDir(), "zone")
 		must(t, os.WriteFile(file, []byte(records), 0o644))
 		text := "zones: [{name: media.example.org, records: " + file + "}]\n" + fleetFile
@@ -180,16 +183,16 @@ func TestNameInUseIsSteeredOnlyOnceItHasACertificate(t *testing.T) {
 		r := m.run(strings.Replace(text, "name: media.example.org\norigin: https://s3.example.net/bucket",
 			"sites: [{name: media.example.org, aliases: ["+shop+"], origin: 'https://s3.example.net/bucket'}]", 1))
 		zone, fra := r.fleet.Zones[0], m.servers["fra"]
-		lines := fra.zone(zone).challengeLines()
-		if strings.Count(lines, "\n") != added {
+		prepared := fra.zone(zone).withChallenges()
+		if lines := linesOnlyIn(prepared, fra.text(zonePath(zone)), "+"); strings.Count(lines, "\n") != added || strings.Contains(prepared, "spent") {
 			t.Fatalf("with %q, the zone first gets:\n%s", records, lines)
 		} else if added == 0 {
 			continue
 		}
 		wantSteps(t, r, "fra: reload the name server, for media.example.org.zone", "ash: reload the name server", "fra: reload the edge", "ash: reload the edge",
 			"fra: "+shop, "ash: "+shop, "fra: reload the name server, for Corefile", "ash: reload the name server", "fra: "+shop, "ash: "+shop)
-		fra.files[zonePath(zone)] = publicFile(zonePath(zone), fra.text(zonePath(zone))+lines)
-		if z := fra.zone(zone); z.challengeLines() != "" || len(z.answers(shop)) == 0 {
+		fra.files[zonePath(zone)] = publicFile(zonePath(zone), prepared)
+		if z := fra.zone(zone); z.withChallenges() != prepared || len(z.answers(shop)) == 0 {
 			t.Errorf("with %q, a run that was cut short would not go on", records)
 		}
 	}

@@ -114,7 +114,9 @@ func (r *run) probesNotice() (longest time.Duration) {
 }
 
 // awaitProbes returns once the name servers give out the edge that was last brought up.
-func (r *run) awaitProbes() { time.Sleep(time.Until(r.edgeCame.Add(r.probesNotice()))) }
+func (r *run) awaitProbes() {
+	time.Sleep(time.Until(r.edgeCame.Add(min(r.probesNotice(), longestWait))))
+}
 
 // answersLast is how long from now a resolver may hold an answer that it has been given.
 func (r *run) answersLast() time.Duration {
