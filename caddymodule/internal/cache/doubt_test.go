@@ -9,8 +9,7 @@ import (
 // doubt makes the edge distrust all that it has confirmed so far.
 func (e *edge) doubt() {
 	time.Sleep(time.Second)
-	since := time.Now()
-	e.config.TrustedSince = func() time.Time { return since }
+	e.doubted.Store(new(time.Now()))
 }
 
 func TestADoubtedCopyIsConfirmedOnce(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -35,6 +36,7 @@ type edge struct {
 	opts    Options
 	origin  *fakeOrigin
 	second  *fakeOrigin
+	doubted atomic.Pointer[time.Time]
 }
 
 // onEdge runs a test on a fake clock, with the module's defaults as changed by setup. The
@@ -67,6 +69,8 @@ func openEdge(t testing.TB, setup ...func(e *edge)) *edge {
 		},
 		ServedBy: "edge1", Log: zap.NewNop(), Context: context.Background(),
 	}
+	e.doubted.Store(new(time.Time))
+	e.options.TrustedSince = func() time.Time { return *e.doubted.Load() }
 	e.addOrigin("http://first.test/bucket")
 	for _, change := range setup {
 		change(e)
