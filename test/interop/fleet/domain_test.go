@@ -210,6 +210,7 @@ func TestABloggerTakesOverASignedDomain(t *testing.T) {
 	export(former.export())
 	o.copyAndStart("")
 
+	o.awaitProbes(t, "fra", "ash", "sin")
 	o.waitForStep(t, domain, "Remove that DS record")
 	registry.change("\tDS\t")
 	o.wantStep(t, "before you change the NS records")
@@ -240,6 +241,19 @@ func TestABloggerTakesOverASignedDomain(t *testing.T) {
 		o.waitForFault(t, "", "answers: name servers answer differently: for _dmarc.example.net TXT, ns2")
 		o.waitForFault(t, "", "answers: ns2.* gives .*p=none.* but example.net.zone has .*p=reject")
 	})
+}
+
+// awaitProbes waits until name servers have every edge up. While they get there, their answers differ.
+func (o *operator) awaitProbes(t *testing.T, nameservers ...string) {
+	t.Helper()
+	state := regexp.MustCompile(`(?m)^coredns_geoedge_address_up\{.*\} (\d)$`)
+	for _, id := range nameservers {
+		rig.Eventually(t, id+" has every edge up", func() bool {
+			metrics, _ := o.servers[id].shell("curl -s http://127.0.0.1:9153/metrics").Output()
+			states := state.FindAllStringSubmatch(string(metrics), -1)
+			return len(states) > 0 && !slices.ContainsFunc(states, func(match []string) bool { return match[1] != "1" })
+		})
+	}
 }
 
 // wantStep checks once: a wait begins with the first check that misses a record.

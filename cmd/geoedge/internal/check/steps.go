@@ -98,10 +98,16 @@ func (m move) next() Step {
 				"Then check again: resolvers keep the record for its TTL of %v", p.zone, m.ds.ttl())}
 	}
 	cached := m.formerDS(ofType[*dns.DS](m.resolver.records(m.Name, dns.TypeDS)))
-	if wait := max(m.ds.left(m.now), longestTTL(cached)); wait > 0 {
+	if wait := max(m.left(m.ds), longestTTL(cached)); wait > 0 {
 		return Step{kind: kindDS, problem: "resolvers may still know the former DS record of " + m.Name, Todo: m.waitFor(wait, "before you change the NS records")}
 	}
 	return m.delegate()
+}
+
+// left allows for resolvers that count whole seconds, and so keep each record of a chain a little longer.
+func (m move) left(e expiry) time.Duration {
+	const slack = 3 * time.Second
+	return e.left(m.now.Add(-slack))
 }
 
 func (m move) waitFor(wait time.Duration, purpose string) string {
@@ -178,7 +184,7 @@ func (m move) delegate() Step {
 
 func (m move) addDS() Step {
 	step := Step{kind: kindDS, problem: fmt.Sprintf("%s has no DS record for %s, so nobody checks its signatures", m.parent.zone, m.Name)}
-	wait := m.ns.left(m.now)
+	wait := m.left(m.ns)
 	if known := m.resolver.records(m.Name, dns.TypeNS); len(without(hosts(known), m.parent.hosts)) > 0 {
 		wait = max(wait, longestTTL(known))
 	}
