@@ -72,14 +72,7 @@ const unboundConfig = `server:
 	local-zone: "." refuse
 	local-zone: "example.org" transparent
 	local-zone: "net" transparent
-	do-daemonize: no
-	username: ""
-	chroot: ""
-	directory: ""
-	pidfile: ""
-	use-syslog: no
-	val-log-level: 2
-	log-servfail: yes
+` + rig.UnboundInForeground + `
 stub-zone:
 	name: "."
 	stub-addr: ` + parentIP + `

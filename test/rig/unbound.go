@@ -36,20 +36,23 @@ var beyondLoopback = []string{
 	"128.0.0.0/1", "::/0",
 }
 
-const unboundConfig = `server:
-	interface: %s@%d
-	outgoing-interface: 127.0.0.1
-	do-ip6: no
-	do-not-query-localhost: no
-	so-reuseport: no
-	do-daemonize: no
+// UnboundInForeground is the options that keep Unbound a plain child process, which logs why it fails a query.
+const UnboundInForeground = `	do-daemonize: no
 	username: ""
 	chroot: ""
 	directory: ""
 	pidfile: ""
 	use-syslog: no
 	val-log-level: 2
-	log-servfail: yes
+	log-servfail: yes`
+
+const unboundConfig = `server:
+	interface: %s@%d
+	outgoing-interface: 127.0.0.1
+	do-ip6: no
+	do-not-query-localhost: no
+	so-reuseport: no
+` + UnboundInForeground + `
 	trust-anchor-signaling: no
 	# A busy machine must not make a name server look dead.
 	infra-cache-min-rtt: 2000

@@ -133,14 +133,7 @@ const unboundConfig = `server:
 	trust-anchor-signaling: no
 	local-zone: "." refuse
 	local-zone: "example.org" transparent
-	do-daemonize: no
-	username: ""
-	chroot: ""
-	directory: ""
-	pidfile: ""
-	use-syslog: no
-	val-log-level: 2
-	log-servfail: yes
+` + rig.UnboundInForeground + `
 stub-zone:
 	name: "."
 	stub-addr: ` + parentIP + `
